@@ -1,0 +1,46 @@
+"""How good are your risk predictions? Importing this package adds `.horizon` to Polars."""
+
+from . import _namespace as _namespace
+from ._errors import HorizonError
+from ._inference.bootstrap import Bootstrap
+from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
+from ._input.censoring import Cox, KaplanMeier, Supplied
+from ._input.clock import Dates
+from ._input.risk import Survival
+from ._results.curves import calibration_curve, decision_curve, roc_curve
+from ._results.diagnose import diagnose
+from ._results.labels import label
+from ._results.scores import auc, brier, calibration, compare, concordance, evaluate
+from ._results.summaries import average, diagnose_curve
+from ._simulate import simulate
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Bootstrap",
+    "Continuous",
+    "Cox",
+    "Dates",
+    "Discrete",
+    "EventWeighted",
+    "HorizonError",
+    "KaplanMeier",
+    "Piecewise",
+    "Supplied",
+    "Survival",
+    "Uniform",
+    "auc",
+    "average",
+    "brier",
+    "calibration",
+    "calibration_curve",
+    "compare",
+    "concordance",
+    "decision_curve",
+    "diagnose",
+    "diagnose_curve",
+    "evaluate",
+    "label",
+    "roc_curve",
+    "simulate",
+]

@@ -1,0 +1,130 @@
+"""The only pass over the caller's rows: they become one row per cohort and one per block.
+
+A block is the rows of a cohort that share a model, horizon and repeat. Wide data has one block
+per cohort. Its predictions are the vectors `value_0`, `value_1` and so on.
+"""
+
+from __future__ import annotations
+
+import polars as pl
+
+from .._errors import example, message
+from .._input.design import Design
+from .._input.risk import Prediction, wrong_length
+from .._table import Row, Table, aggregate, over
+from . import subjects
+
+_WAYS_OUT = (
+    "Each subject is scored once. If its rows are for different models, horizons, cohorts or "
+    "repeats, name those columns with `model`, `horizon`, `by`, `landmark` or `repeat`. If they "
+    "are related observations, give each its own id and pass the subject as `cluster`. "
+    "Start/stop rows must first be collapsed to one."
+)
+
+
+def values(design: Design) -> dict[str, Prediction]:
+    named = {f"value_{k}": p for k, p in enumerate(design.predictions)}
+    return named | {f"g_{k}": p for k, p in enumerate(design.g_horizon.values())}
+
+
+def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> tuple[Table, Table]:
+    """Cohorts and blocks. `fixed_order` makes the subjects' order independent of the rows'."""
+    columns = {name: column.expr for name, column in (design.keys | design.subject).items()}
+    columns |= {name: p.column.expr.cast(pl.Float64) for name, p in values(design).items()}
+    if lengths := _wrong_lengths(design):
+        columns["wrong_length"] = pl.coalesce(lengths)
+    # `with_columns` broadcasts literals to the height of the frame, which `select` would not.
+    rows = frame.with_columns(**columns).select(list(columns))
+    if design.long_keys:
+        return _read_long(rows, design)
+    if fixed_order:
+        rows = rows.sort("id" if "id" in design.subject else [*design.subject, *values(design)])
+    return _read_wide(rows, design)
+
+
+def _wrong_lengths(design: Design) -> list[pl.Expr]:
+    lists = {p.column.name: p.length for p in values(design).values() if p.length is not None}
+    return [
+        pl.when(length != size).then(message(f"Column {name!r} has ", length, wrong_length(size)))
+        for name, (length, size) in lists.items()
+    ]
+
+
+def _block_problem(design: Design) -> pl.Expr:
+    found = pl.col("wrong_length").min() if _wrong_lengths(design) else pl.lit(None, pl.String)
+    return found.alias("block_problem")
+
+
+def _canonical(design: Design) -> dict[str, pl.Expr]:
+    return subjects.canonical(design, {name: pl.col(name) for name in design.subject})
+
+
+def _read_wide(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
+    keys, columns, scores = list(design.keys), _canonical(design), list(values(design))
+    # One grouping serves both tables, so that their vectors are in the same order.
+    grouped = aggregate(
+        rows.with_columns(**columns), keys, pl.col(*columns, *scores), _block_problem(design)
+    ).cache()
+    cohorts = Table(grouped.select(*keys, *columns), frozenset(columns))
+    cohorts = subjects.checked(subjects.at_landmarks(cohorts, design), design)
+    if "id" in design.subject:
+        cohorts = cohorts.scalars(
+            problem=lambda c: pl.coalesce(c.problem, repeated_id(c.id, design))
+        )
+    return cohorts, Table(grouped.select(*keys, *scores, "block_problem"), frozenset(scores))
+
+
+def _read_long(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
+    keys, scores = design.keys_like("by_", "landmark"), list(values(design))
+    if not design.paired:
+        # Subjects that agree in every respect are interchangeable, so their rank serves as an id.
+        rank = pl.int_range(pl.len()).over(list(design.keys), order_by=[*design.subject, *scores])
+        rows = rows.with_columns(id=rank)
+    checksum = (pl.col("id").hash().sum() + pl.len()).alias("checksum")
+
+    columns = {"id": pl.col("id")} | _canonical(design)
+    distinct = rows.select(*keys, *{"id": None} | design.subject).unique().with_columns(**columns)
+    if design.missing == "drop":
+        distinct = _one_row_if_incomplete(distinct, design, [*keys, "id"])
+    cohorts = Table(aggregate(distinct, keys, pl.col(*columns), checksum), frozenset(columns))
+    cohorts = cohorts.vectors(by_id=lambda c: c.id.arg_sort()).gather(columns, "by_id")
+    cohorts = subjects.checked(subjects.at_landmarks(cohorts, design), design)
+    cohorts = cohorts.scalars(conflict=lambda c: _conflict(c, design))
+
+    # As one struct, the entries stay together without the cost of keeping the rows' order.
+    entries = pl.struct("id", *scores).implode(maintain_order=False).alias("entries")
+    grouped = aggregate(
+        rows, list(design.keys), entries, checksum.alias("block_checksum"), _block_problem(design)
+    )
+    fields = {name: pl.element().struct.field(name) for name in ("id", *scores)}
+    blocks = Table(grouped).with_lists(
+        block_id=pl.col("entries").list.eval(fields["id"]),
+        **{name: pl.col("entries").list.eval(fields[name]) for name in scores},
+    )
+    return cohorts, blocks
+
+
+def _one_row_if_incomplete(
+    distinct: pl.LazyFrame, design: Design, subject: list[str]
+) -> pl.LazyFrame:
+    """A value that is missing from any row of a subject makes the whole subject missing."""
+    gap = pl.any_horizontal(pl.col(subjects.required(design)).is_null())
+    return distinct.filter(over(~gap.any() | (gap & gap.is_first_distinct()), subject))
+
+
+def repeated_id(ids: pl.Expr, design: Design) -> pl.Expr:
+    name = design.subject["id"].name
+    found = example(ids, ~ids.is_first_distinct())
+    return message(f"`id` column {name!r} has the value ", found, f" more than once. {_WAYS_OUT}")
+
+
+def _conflict(c: Row, design: Design) -> pl.Expr:
+    names = ", ".join(repr(column.name) for name, column in design.subject.items() if name != "id")
+    found = example(c.id, c.id == c.id.shift())
+    remedy = (
+        f" differ in {names}. All models and horizons of a cohort need the same subjects with the "
+        "same outcomes. Correct the rows, or separate the cohorts with `by`."
+    )
+    if design.paired:
+        return message(f"The rows where {design.subject['id'].name!r} is ", found, remedy)
+    return pl.when(found.is_not_null()).then(pl.lit(f"The subjects of two cells{remedy}"))

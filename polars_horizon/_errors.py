@@ -1,0 +1,54 @@
+"""The package's one exception, and how a lazy plan comes to raise it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+_OPEN, _CLOSE = "HorizonError: ", " (polars_horizon)"
+
+
+class HorizonError(ValueError):
+    """The input is invalid. The message names the column, a bad value and the remedy."""
+
+    __module__ = "polars_horizon"
+
+
+def message(*parts: str | pl.Expr) -> pl.Expr:
+    """Join text and values into a problem, which is null when any value is null."""
+    return pl.concat_str(pl.lit(part) if isinstance(part, str) else part for part in parts)
+
+
+def example(values: pl.Expr, bad: pl.Expr) -> pl.Expr:
+    """One of the bad values, the same in any row order; null when there is none."""
+    return values.filter(bad).cast(pl.String).min()
+
+
+def passes(problem: pl.Expr) -> pl.Expr:
+    """True where the problem is null. Elsewhere the query fails and quotes the problem."""
+    # Polars has no raising expression, but a failed cast prints its input.
+    return message(_OPEN, problem, _CLOSE).cast(pl.Int8).is_null()
+
+
+def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
+    """Make every query on the frame fail if any of its rows has a problem.
+
+    Only an aggregate filter survives all optimisations. It buffers its input, so guard
+    small frames.
+    """
+    return frame.filter(passes(problem.min()))
+
+
+@contextmanager
+def horizon_errors() -> Iterator[None]:
+    """Turn the failure of a guard back into a `HorizonError`."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        found = re.search(f"{_OPEN}(.*?){re.escape(_CLOSE)}", str(error), re.DOTALL)
+        if found is None:
+            raise
+        raise HorizonError(found[1]) from None

@@ -1,0 +1,5 @@
+"""From estimates to intervals, contrasts, averages and bands, once for all metrics.
+
+Each estimate carries a vector, `spread`: the influence of each independent unit, or its value in
+each bootstrap replicate. Means and differences of estimates are means and differences of these.
+"""

@@ -1,0 +1,156 @@
+"""Averages of estimates over horizons, with their joint spread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from .._errors import HorizonError, message
+from .._input import clock
+from .._metrics.base import Metric, Request, Score, constant, mean_loss
+from .._table import Table, first_of
+from .combine import summed
+from .weightings import EventWeighted, Weighting
+
+AVERAGE_KEYS = ["start", "end", "n_horizons", "weighting"]
+_AT, _WEIGHT = pl.col("horizon_at"), pl.col("time_weight")
+
+
+def _incidence(cells: Table, request: Request) -> Score:
+    return mean_loss(
+        cells, lambda c: constant(1.0, c.case_score), lambda c: constant(0.0, c.non_case_score)
+    )
+
+
+# The risk by each horizon, from which `EventWeighted` takes its weights.
+INCIDENCE = Metric("incidence", "Observed risk", _incidence)
+
+
+def check_weighting(weighting: Any, horizon: pl.DataType) -> None:
+    if not isinstance(weighting, Weighting):
+        raise HorizonError(
+            f"The time weighting is {weighting!r}. Use `ph.Uniform()`, `ph.Piecewise(...)`, "
+            "`ph.Continuous(...)`, `ph.Discrete(...)` or `ph.EventWeighted()`."
+        )
+    for end in weighting._range():
+        if end is not None:
+            clock.check_same_kind(horizon=horizon, average=clock.dtype_of([end]))
+
+
+def weighed(
+    curves: pl.LazyFrame, keys: Sequence[str], weighting: Weighting, *, durations: bool
+) -> pl.LazyFrame:
+    """Add `time_weight`, `start`, `end` and whether each curve has `covered` the weighting."""
+    first, last = (None if end is None else float(clock.number(end)) for end in weighting._range())
+    required = [clock.number(horizon) for horizon in weighting._required()]
+    start = _AT.min() if first is None else pl.lit(first)
+    end = _AT.max() if last is None else pl.lit(last)
+    covered = (_AT.min() <= start) & (start <= end) & (end <= _AT.max())
+    if required:
+        covered &= _AT.filter(_AT.is_in(required)).n_unique() == len(required)
+
+    def shown(value: pl.Expr) -> pl.Expr:
+        return _as_time(value, durations).dt.to_string("polars") if durations else value
+
+    # One curve that falls short is incomplete. If all do, the call itself is at fault.
+    extrapolates = pl.when(~covered).then(
+        message(
+            f"The average ({weighting._describe()}) needs horizons from ",
+            shown(start),
+            " to ",
+            shown(end),
+            ", and not all of those are among the estimates, which run from ",
+            shown(_AT.min()),
+            " to ",
+            shown(_AT.max()),
+            ". Averages never extrapolate: add horizons, or narrow the weighting.",
+        )
+    )
+    curves = weighting._weigh(curves, keys, durations)
+    weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
+        pl.lit(
+            "The time weights total 0. An average over time needs at least two horizons, and a "
+            "weighting that is positive somewhere between them."
+        )
+    )
+    return curves.with_columns(
+        start=_as_time(start.over(keys) if first is None else start, durations),
+        end=_as_time(end.over(keys) if last is None else end, durations),
+        covered=covered.over(keys),
+        problem=pl.coalesce("problem", extrapolates, weightless),
+    )
+
+
+def _as_time(number: pl.Expr, durations: bool) -> pl.Expr:
+    return number.cast(pl.Int64, strict=False).cast(pl.Duration("us")) if durations else number
+
+
+def weighted_mean() -> pl.Expr:
+    """The average of a curve. It is null if a null has weight, or if nothing has."""
+    counts, estimate = _WEIGHT > 0, pl.col("estimate")
+    known = ~_WEIGHT.has_nulls() & ~estimate.filter(counts).has_nulls() & counts.any()
+    return pl.when(known).then((estimate * _WEIGHT).filter(counts).sum() / _WEIGHT.sum())
+
+
+def averaged(
+    table: Table,
+    keys: Sequence[str],
+    weighting: Weighting,
+    facts: Sequence[str],
+    *,
+    durations: bool,
+    resampled: bool = False,
+) -> Table:
+    """One row for each curve. `facts` are columns that are the same along it."""
+    table = table.pipe(lambda curves: weighed(curves, keys, weighting, durations=durations))
+    vectors: list[str] = []
+    if "spread" in table:
+        table, vectors = _weighted_spread(table, keys, weighting, resampled)
+    covered = pl.col("covered").all()
+    table = summed(
+        table,
+        keys,
+        vectors,
+        pl.when(covered).then(weighted_mean()).alias("estimate"),
+        (_WEIGHT > 0).sum().cast(pl.Int64).alias("n_horizons"),
+        ((_WEIGHT == 0).all() & ~_WEIGHT.has_nulls()).alias("weightless"),
+        pl.col(*facts, "start", "end").min(),
+    )
+    if "added" in vectors:
+        table = table.with_lists(spread=pl.col("spread") / pl.col("added"))
+    no_events = pl.col("weightless") & isinstance(weighting, EventWeighted)
+    return table.with_columns(
+        weighting=pl.lit(weighting._describe()),
+        verdict=first_of({"no_cases": no_events, "incomplete": pl.col("estimate").is_null()}),
+    )
+
+
+def _weighted_spread(
+    table: Table, keys: Sequence[str], weighting: Weighting, resampled: bool
+) -> tuple[Table, list[str]]:
+    """Each horizon's term in the spread of the average."""
+    table = table.with_columns(
+        total_weight=_WEIGHT.sum().over(keys), mean=weighted_mean().over(keys)
+    )
+    spread, total = pl.col("spread"), pl.col("total_weight")
+    term, vectors = spread * (_WEIGHT / total), ["spread"]
+    if isinstance(weighting, EventWeighted):
+        # The weights are estimates too.
+        incidence = pl.col("incidence_spread")
+        before = incidence.shift().over(keys, order_by=_AT).fill_null(incidence * 0)
+        table = table.with_lists(added=incidence - before)
+        if resampled:
+            table = table.vectors(
+                spread=lambda c: pl.when(c.added == 0).then(0.0).otherwise(c.spread * c.added)
+            )
+            term, vectors = spread, ["spread", "added"]
+        else:
+            term += pl.col("added").list.head(spread.list.len()) * (
+                (pl.col("estimate") - pl.col("mean")) / total
+            )
+    # A horizon without weight contributes nothing, even where its estimate is undefined.
+    return table.with_lists(
+        spread=term.list.head((_WEIGHT > 0).fill_null(False) * spread.list.len())
+    ), vectors

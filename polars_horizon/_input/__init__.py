@@ -1,0 +1,1 @@
+"""What the caller asked for, resolved against the schema. Nothing here reads data."""

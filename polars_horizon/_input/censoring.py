@@ -1,0 +1,50 @@
+"""The choices for `censoring=`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .columns import IntoColumn, IntoColumns
+
+
+@dataclass(frozen=True, eq=False)
+class KaplanMeier:
+    """Censoring that is independent of the outcome, overall or within strata.
+
+    Args:
+        strata: Columns whose combinations each get their own curve.
+        data: Another cohort to fit on, one row per subject, with the same column names.
+            Intervals then count the curve as known.
+    """
+
+    strata: IntoColumns | None = None
+    data: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Cox:
+    """Censoring that follows a Cox model, with Breslow's hazard and events leaving first.
+
+    Args:
+        covariates: Numeric or categorical columns, fixed for each subject.
+    """
+
+    covariates: IntoColumns
+
+
+@dataclass(frozen=True, eq=False)
+class Supplied:
+    """Probabilities of remaining uncensored, from any model. Intervals count them as known.
+
+    Args:
+        at_time: G(T-), just before each subject's own time. Needed for events.
+        at_horizon: G(h). For several listed horizons, `{horizon: column}` or an Array column.
+    """
+
+    at_time: IntoColumn
+    at_horizon: IntoColumn | Mapping[Any, IntoColumn]
+
+
+Censoring = KaplanMeier | Cox | Supplied

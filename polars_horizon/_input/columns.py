@@ -1,0 +1,106 @@
+"""Column arguments resolved to expressions with a name and a type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from .._errors import HorizonError
+
+IntoColumn = str | pl.Expr
+IntoColumns = IntoColumn | Sequence[IntoColumn]
+
+
+class Column(NamedTuple):
+    expr: pl.Expr
+    name: str
+    dtype: pl.DataType
+
+
+def named(name: str) -> pl.Expr:
+    """The column with exactly this name, which `pl.col` might read as a pattern."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
+
+
+def is_number(dtype: pl.DataType) -> bool:
+    # An empty or wholly null column has no type of its own.
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+class Source:
+    """The caller's frame and its schema."""
+
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self.frame = frame
+        self.schema = frame.collect_schema()
+
+    def columns(self, argument: str, given: IntoColumns | None) -> list[Column]:
+        """Every column that names, expressions or selectors stand for."""
+        if given is None:
+            return []
+        if isinstance(given, str):
+            if given not in self.schema:
+                raise self._absent(argument, repr(given))
+            return [Column(named(given), given, self.schema[given])]
+        if isinstance(given, pl.Expr):
+            return self._expand(argument, given)
+        if not isinstance(given, Iterable) or isinstance(given, pl.Series):
+            raise HorizonError(f"`{argument}` takes a column name or an expression, not {given!r}.")
+        return [column for item in given for column in self.columns(argument, item)]
+
+    def column(
+        self,
+        argument: str,
+        given: IntoColumn,
+        accepts: Callable[[pl.DataType], bool] = lambda dtype: not dtype.is_nested(),
+        wanted: str = "plain values",
+    ) -> Column:
+        found = self.columns(argument, given)
+        if len(found) != 1:
+            raise HorizonError(f"`{argument}` takes one column, but got {len(found)}.")
+        return require(argument, found[0], accepts, wanted)
+
+    def _expand(self, argument: str, expr: pl.Expr) -> list[Column]:
+        empty = pl.LazyFrame(schema=self.schema)
+        try:
+            schema = empty.select(expr).collect_schema()
+        except pl.exceptions.ColumnNotFoundError:
+            raise self._absent(argument, str(expr)) from None
+        if len(schema) == 1:
+            return [Column(expr, *next(iter(schema.items())))]
+        if expr.meta.is_column_selection():
+            return self.columns(argument, schema.names())
+        together = pl.struct(expr).struct
+        return [Column(together.field(name), name, dtype) for name, dtype in schema.items()]
+
+    def _absent(self, argument: str, what: str) -> HorizonError:
+        names = self.schema.names()
+        shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+        hint = _HINTS.get(argument, "")
+        return HorizonError(
+            f"`{argument}` needs column {what}, which the frame lacks. It has {shown}. "
+            f"Name the right one with `{argument}=`{hint}."
+        )
+
+
+_HINTS = {
+    "time": ", or use `outcome=` for a binary outcome",
+    "horizon": ", or list the horizons, as in `horizon=[1, 5]`",
+}
+
+
+def require(
+    argument: str, column: Column, accepts: Callable[[pl.DataType], bool], wanted: str
+) -> Column:
+    if not accepts(column.dtype):
+        raise HorizonError(
+            f"`{argument}` column {column.name!r} has type {column.dtype}. Cast it to {wanted}."
+        )
+    return column

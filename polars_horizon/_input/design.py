@@ -1,0 +1,124 @@
+"""The design of a study: everything about it that is known before any data is read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from .censoring import Censoring, KaplanMeier, Supplied
+from .clock import Moment
+from .columns import Column
+from .risk import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Columns are keyed by their internal names, so the caller's names never collide with ours."""
+
+    # One value per subject: id, time, event, weight, cluster, stratum_*, covariate_*, g_time.
+    subject: dict[str, Column]
+    # Keys that the data holds: by_*, landmark, model_*, horizon, repeat.
+    keys: dict[str, Column] = field(default_factory=dict)
+    predictions: list[Prediction] = field(default_factory=list)
+    g_horizon: dict[Moment | None, Prediction] = field(default_factory=dict)
+    horizons: list[Moment] = field(default_factory=list)
+    landmarks: list[Moment] = field(default_factory=list)
+    binary: bool = False
+    cause: int | str | None = None
+    censored: str | None = None
+    controls: str = "non_cases"
+    censoring: Censoring = field(default_factory=KaplanMeier)
+    censored_at_horizon: str = "unknown"
+    missing: str = "raise"
+    # What is to be computed from a risk in [0, 1], if anything is.
+    probabilities_for: str | None = None
+    # The other cohort of `KaplanMeier(data=...)`.
+    training: tuple[pl.LazyFrame, Design] | None = None
+    # Whether the cohorts are bootstrap replicates, which are weighted and keyed by `replicate`.
+    resampled: bool = False
+
+    def keys_like(self, *prefixes: str) -> list[str]:
+        return [key for key in self.keys if key.startswith(prefixes)]
+
+    def subject_like(self, *prefixes: str) -> list[str]:
+        return [name for name in self.subject if name.startswith(prefixes)]
+
+    @property
+    def has_landmark(self) -> bool:
+        return bool(self.landmarks) or "landmark" in self.keys
+
+    @property
+    def has_horizon(self) -> bool:
+        return bool(self.horizons) or "horizon" in self.keys
+
+    @property
+    def cohort_keys(self) -> list[str]:
+        keys = self.keys_like("by_") + ["landmark"] * self.has_landmark
+        return keys + ["replicate"] * self.resampled
+
+    @property
+    def long_keys(self) -> list[str]:
+        """The keys along which a subject's rows repeat."""
+        return self.keys_like("model_", "horizon", "repeat")
+
+    @property
+    def model_keys(self) -> list[str]:
+        in_data = self.keys_like("model_")
+        listed = not in_data or len({p.model for p in self.predictions}) > 1
+        return in_data + ["model"] * listed
+
+    @property
+    def horizon_keys(self) -> list[str]:
+        return ["horizon"] * self.has_horizon
+
+    @property
+    def result_keys(self) -> list[str]:
+        return self.cohort_keys + self.model_keys + self.horizon_keys
+
+    @property
+    def cell_keys(self) -> list[str]:
+        return self.result_keys + self.keys_like("repeat")
+
+    @property
+    def public_names(self) -> dict[str, str]:
+        """What each key is called in a result."""
+        names = {key: self.keys[key].name if key in self.keys else key for key in self.result_keys}
+        if (
+            "model" in names
+            and list(names.values()).count("model") > 1
+            and self.keys_like("model_")
+        ):
+            names["model"] = "risk"
+        return names
+
+    @property
+    def shares_scores(self) -> bool:
+        """Whether each model has one score, which serves all the listed horizons."""
+        return "horizon" not in self.keys and all(p.horizon is None for p in self.predictions)
+
+    @property
+    def weighted(self) -> bool:
+        return "weight" in self.subject or self.resampled
+
+    @property
+    def competing(self) -> bool:
+        return self.cause is not None
+
+    @property
+    def stratified(self) -> bool:
+        return bool(self.subject_like("stratum_"))
+
+    @property
+    def marginal(self) -> bool:
+        """Whether all subjects of a cohort share one censoring curve."""
+        return isinstance(self.censoring, KaplanMeier) and not self.stratified
+
+    @property
+    def supplied(self) -> bool:
+        return isinstance(self.censoring, Supplied)
+
+    @property
+    def paired(self) -> bool:
+        """Whether a subject can be followed from one cell to another."""
+        return "id" in self.subject or not self.long_keys

@@ -1,0 +1,327 @@
+"""From the caller's arguments to a `Design`, refusing whatever the schema shows to be wrong."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from .._errors import HorizonError
+from .._limits import check_limit
+from . import clock
+from . import risk as forms
+from .censoring import Cox, KaplanMeier, Supplied
+from .clock import Dates, Moment
+from .columns import Column, IntoColumns, Source, is_number, is_text, require
+from .design import Design
+from .vocabulary import CHOICES, DEFAULTS, Vocabulary
+
+
+def to_lazy(frame: Any) -> pl.LazyFrame:
+    """A Polars frame, or any Arrow stream, as a LazyFrame."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy()
+    if hasattr(frame, "__arrow_c_stream__"):
+        return pl.DataFrame(frame).lazy()
+    raise HorizonError(
+        f"Cannot read a {type(frame).__name__}. Pass a Polars frame or an Arrow stream, "
+        "such as a pyarrow Table, a pandas DataFrame or a DuckDB relation."
+    )
+
+
+def resolve(
+    frame: pl.LazyFrame,
+    risk: forms.Risk,
+    given: Vocabulary,
+    *,
+    probabilities_for: str | None = None,
+    needs_horizon: bool = True,
+) -> Design:
+    options: Vocabulary = {**DEFAULTS, **given}
+    check_choices(options)
+    source = Source(frame)
+    binary = options["outcome"] is not None
+    subject = _outcome(source, options) if binary else _follow_up(source, options)
+    subject |= _sampling(source, options) | _censoring_columns(source, options)
+    horizon = None if binary else _horizon(source, risk, options, needs_horizon)
+    landmark = _times(source, "landmark", options["landmark"])
+    predictions = forms.predictions(source, risk, horizon)
+    horizons = _listed_horizons(horizon, predictions, binary)
+
+    keys = _numbered("by", source.columns("by", options["by"]))
+    keys |= _numbered("model", source.columns("model", _if_present(source, options, "model")))
+    keys |= {
+        k: c for k, c in (("landmark", landmark), ("horizon", horizon)) if isinstance(c, Column)
+    }
+    if options["repeat"] is not None:
+        keys["repeat"] = source.column("repeat", options["repeat"])
+
+    design = Design(
+        subject=subject,
+        keys=keys,
+        predictions=predictions,
+        horizons=horizons,
+        landmarks=landmark if isinstance(landmark, list) else [],
+        binary=binary,
+        cause=options["cause"],
+        censored=options["censored"],
+        controls=options["controls"],
+        censoring=options["censoring"],
+        censored_at_horizon=options["censored_at_horizon"],
+        missing=options["missing"],
+        probabilities_for=probabilities_for,
+    )
+    _check_design(design, source, options)
+    design = _spread_over_horizons(design)
+    if isinstance(design.censoring, Supplied):
+        listed = horizon if isinstance(horizon, Column | list) else horizons or None
+        wanted: list[Moment | None] = [*horizons] or [None]
+        at_horizon = forms.per_horizon(source, design.censoring.at_horizon, listed, wanted)
+        return replace(design, g_horizon=at_horizon)
+    if isinstance(design.censoring, KaplanMeier) and design.censoring.data is not None:
+        return replace(design, training=_training(design, design.censoring.data, options))
+    return design
+
+
+def _is_default(options: Vocabulary, name: str) -> bool:
+    value, default = dict(options)[name], dict(DEFAULTS)[name]
+    return value is default or (isinstance(value, str) and value == default)
+
+
+def _if_present(source: Source, options: Vocabulary, name: str) -> IntoColumns | None:
+    value: Any = dict(options)[name]
+    return None if _is_default(options, name) and name not in source.schema else value
+
+
+def check_choices(options: Vocabulary) -> None:
+    for name, choices in CHOICES.items():
+        value = dict(options)[name]
+        if not isinstance(value, str) or value not in choices:
+            raise HorizonError(
+                f"`{name}` is {value!r}. Choose from {', '.join(map(repr, choices))}."
+            )
+    if not isinstance(options["censoring"], KaplanMeier | Cox | Supplied):
+        raise HorizonError(
+            f"`censoring` is {options['censoring']!r}. "
+            "Use `ph.KaplanMeier()`, `ph.Cox(...)` or `ph.Supplied(...)`."
+        )
+
+
+def _numbered(prefix: str, columns: Iterable[Column]) -> dict[str, Column]:
+    return {f"{prefix}_{k}": column for k, column in enumerate(columns)}
+
+
+def _outcome(source: Source, options: Vocabulary) -> dict[str, Column]:
+    assert options["outcome"] is not None
+    plain = all(value is None for value in vars(options["censoring"]).values())
+    for name in ("time", "event", "horizon", "landmark", "cause", "censoring"):
+        unused = dict(options)[name] is None or (name == "censoring" and plain)
+        if not unused and not _is_default(options, name):
+            raise HorizonError(f"A binary `outcome` has no `{name}`. Leave out one of the two.")
+    wanted = "Boolean, as in `outcome=pl.col(name) == 'case'`"
+    return {"event": source.column("outcome", options["outcome"], is_number, wanted)}
+
+
+def _follow_up(source: Source, options: Vocabulary) -> dict[str, Column]:
+    cause = options["cause"]
+    if isinstance(options["time"], Dates):
+        if cause is not None or not _is_default(options, "event"):
+            raise HorizonError("`ph.Dates` gives the event too. Leave out `event` and `cause`.")
+        time, event = options["time"].resolve(source)
+        return {"time": time, "event": event}
+    time = source.column("time", options["time"], clock.is_time, "a number, or use `ph.Dates`")
+    event = source.column("event", options["event"])
+    check_cause(event, cause, options["censored"])
+    return {"time": time, "event": event}
+
+
+def check_cause(event: Column, cause: Any, censored: str | None) -> None:
+    if is_text(event.dtype):
+        if not isinstance(cause, str) or cause == censored:
+            raise HorizonError(
+                f"`event` column {event.name!r} holds text, and `cause` is {cause!r}. Name the "
+                "label of interest with `cause=`, and that of the censored with `censored=`."
+            )
+        return
+    require("event", event, is_number, "Boolean, a number or text")
+    if censored is not None or not (
+        cause is None or (isinstance(cause, Real) and float(cause) > 0)
+    ):
+        raise HorizonError(
+            f"`event` column {event.name!r} holds codes, where 0 is censored. Leave out "
+            f"`censored`, and give a positive code as `cause` (got {cause!r})."
+        )
+
+
+def _sampling(source: Source, options: Vocabulary) -> dict[str, Column]:
+    found = {}
+    if options["weight"] is not None:
+        found["weight"] = source.column("weight", options["weight"], is_number, "a number")
+    for name in ("id", "cluster"):
+        if columns := source.columns(name, _if_present(source, options, name)):
+            found[name] = columns[0] if len(columns) == 1 else _compound(columns)
+    return found
+
+
+def _compound(columns: list[Column]) -> Column:
+    parts = [column.expr.cast(pl.String).str.escape_regex() for column in columns]
+    name = ", ".join(column.name for column in columns)
+    return Column(pl.concat_str(parts, separator="|"), name, pl.String())
+
+
+def _censoring_columns(source: Source, options: Vocabulary) -> dict[str, Column]:
+    censoring = options["censoring"]
+    if isinstance(censoring, Supplied):
+        return {"g_time": source.column("at_time", censoring.at_time, is_number, "a number")}
+    if isinstance(censoring, KaplanMeier):
+        return _numbered("stratum", source.columns("strata", censoring.strata))
+    covariates = [
+        require("covariates", column, lambda t: is_number(t) or is_text(t), "a number or text")
+        for column in source.columns("covariates", censoring.covariates)
+    ]
+    if not covariates:
+        raise HorizonError("`ph.Cox` has no covariates. Name some, or use `ph.KaplanMeier()`.")
+    return _numbered("covariate", covariates)
+
+
+def _times(source: Source, argument: str, given: Any) -> Column | list[Moment] | None:
+    if isinstance(given, str | pl.Expr):
+        return source.column(argument, given, clock.is_time, "a number or a Duration")
+    return None if given is None else clock.moments(argument, given)
+
+
+def _horizon(
+    source: Source, risk: forms.Risk, options: Vocabulary, needed: bool
+) -> Column | list[Moment] | None:
+    given = options["horizon"]
+    if forms.names_horizons(risk):
+        if given is None or _is_default(options, "horizon"):
+            return None
+        if isinstance(given, str | pl.Expr):
+            raise HorizonError("`risk` names its own horizons. Leave out the `horizon` column.")
+    if given is None and needed:
+        raise HorizonError(
+            "`horizon` is None, which only concordance allows. "
+            "Give a column or values, or use `outcome=` for a binary outcome."
+        )
+    return _times(source, "horizon", given if needed else _if_present(source, options, "horizon"))
+
+
+def _listed_horizons(
+    horizon: Column | list[Moment] | None, predictions: list[forms.Prediction], binary: bool
+) -> list[Moment]:
+    named = list(dict.fromkeys(p.horizon for p in predictions if p.horizon is not None))
+    if named and binary:
+        raise HorizonError(
+            f"`risk` has the key {named[0]!r}, read as a horizon, but a binary `outcome` has "
+            "none. Name models with strings."
+        )
+    listed = horizon if isinstance(horizon, list) else named and clock.moments("horizon", named)
+    return sorted(listed, key=clock.number)
+
+
+def _spread_over_horizons(design: Design) -> Design:
+    """Give every prediction its own horizon, unless all of them can share their scores."""
+    if not design.horizons or (design.shares_scores and not design.supplied):
+        return design
+    spread = [
+        p._replace(horizon=h)
+        for p in design.predictions
+        for h in (design.horizons if p.horizon is None else [p.horizon])
+    ]
+    return replace(design, predictions=spread)
+
+
+def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFrame, Design]:
+    source = Source(to_lazy(data))
+
+    def has(column: Column) -> bool:
+        return all(name in source.schema for name in column.expr.meta.root_names())
+
+    def same(argument: str, column: Column) -> Column:
+        return source.column(argument, column.expr.cast(column.dtype).alias(column.name))
+
+    subject = _follow_up(source, options)
+    clock.check_same_kind(time=design.subject["time"].dtype, data=subject["time"].dtype)
+    subject |= {
+        name: same("strata", design.subject[name]) for name in design.subject_like("stratum")
+    }
+    if "weight" in design.subject and has(design.subject["weight"]):
+        subject["weight"] = design.subject["weight"]
+    keys = {
+        key: same("by", design.keys[key])
+        for key in design.keys_like("by_")
+        if has(design.keys[key])
+    }
+    if "id" in design.subject and has(design.subject["id"]):
+        subject["id"] = source.column("id", design.subject["id"].expr)
+    missing = "drop" if design.missing == "drop" else "raise"
+    training = Design(subject, keys, cause=design.cause, censored=design.censored, missing=missing)
+    return source.frame, training
+
+
+def _check_design(design: Design, source: Source, options: Vocabulary) -> None:
+    times = {name: design.keys[name].dtype for name in design.keys_like("horizon", "landmark")}
+    for name, listed in (("horizon", design.horizons), ("landmark", design.landmarks)):
+        times |= {name: clock.dtype_of(listed)} if listed else {}
+    if not design.binary:
+        clock.check_same_kind(time=design.subject["time"].dtype, **times)
+
+    models = len({p.model for p in design.predictions})
+    cells = models * max(len(design.horizons), 1) * max(len(design.landmarks), 1)
+    check_limit("listed cells", cells, "Score fewer models, horizons or landmarks in one call.")
+
+    is_long = design.long_keys or ("horizon" in source.schema and options["horizon"] is not None)
+    if is_long and "id" not in design.subject and options["id"] is not None:
+        raise HorizonError(
+            "Long data (with a model, horizon or repeat column) needs to say which rows are the "
+            "same subject. Name that column with `id=`, or pass `id=None` to do without pairing."
+        )
+    if design.missing == "drop":
+        require_pairing(design, '`missing="drop"`')
+    if design.competing and any(p.survival for p in design.predictions):
+        raise HorizonError(
+            "`ph.Survival` cannot be used with `cause`: with competing events, one minus survival "
+            "is not the risk of one cause. Pass its cumulative incidence as `risk`."
+        )
+    if design.supplied and len(design.landmarks) > 1:
+        raise HorizonError(
+            "`ph.Supplied` probabilities hold for one landmark. Use a landmark column, with a row "
+            "for each subject and landmark."
+        )
+    _check_probabilities(design)
+    for name, count in Counter(column.name for column in design.keys.values()).items():
+        if count > 1:
+            raise HorizonError(
+                f"Column {name!r} is a key twice over. Name it in only one of `by`, `landmark`, "
+                "`model`, `horizon` and `repeat`; `model=None` turns the default off."
+            )
+
+
+def _check_probabilities(design: Design) -> None:
+    if design.probabilities_for is None:
+        return
+    shared = [p for p in design.predictions if p.horizon is None]
+    if shared and len(design.horizons) > 1:
+        raise HorizonError(
+            f"{design.probabilities_for} needs a probability for each horizon, but column "
+            f"{shared[0].column.name!r} would serve {len(design.horizons)} horizons. "
+            "Use `{horizon: column}`, an Array column or a horizon column."
+        )
+    if len(design.landmarks) > 1:
+        raise HorizonError(
+            f"{design.probabilities_for} needs a probability for each landmark, but one column "
+            f"would serve {len(design.landmarks)} landmarks. Use a landmark column."
+        )
+
+
+def require_pairing(design: Design, purpose: str) -> None:
+    if not design.paired:
+        raise HorizonError(
+            f"{purpose} follows subjects across models, horizons and repeats, which `id=None` "
+            "rules out. Name the subject column with `id=`."
+        )

@@ -1,0 +1,195 @@
+"""The forms of `risk`, flattened to one expression for each model and listed horizon."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
+
+from .._errors import HorizonError
+from . import clock
+from .clock import Moment
+from .columns import Column, IntoColumn, IntoColumns, Source, is_number, require
+
+Risk: TypeAlias = "IntoColumns | Survival | Mapping[Any, Risk]"
+
+
+@dataclass(frozen=True, eq=False)
+class Survival:
+    """Predictions that are survival probabilities, for `risk=`.
+
+    Args:
+        form: Any form of `risk`.
+        times: With an Array or List column of whole curves, their increasing time grid. A curve
+            is a right-continuous step function, 1 before the grid and never read beyond it.
+    """
+
+    form: Risk
+    times: Iterable[Moment] | None = None
+
+
+class Prediction(NamedTuple):
+    model: str
+    horizon: Moment | None  # None when the column serves whichever horizons there are
+    column: Column
+    survival: bool = False
+    # For an entry of a List column: the list's length, and what it has to be.
+    length: tuple[pl.Expr, int] | None = None
+    grid_end: float | None = None
+
+
+def predictions(
+    source: Source, risk: Risk, horizon: Column | list[Moment] | None
+) -> list[Prediction]:
+    """Flatten `risk`. `horizon` is the horizon column, the listed horizons, or absent."""
+    found = _Reader(source, horizon).read(risk)
+    if not found:
+        raise HorizonError("`risk` selects no column. Name at least one.")
+    (model, _), count = Counter((p.model, p.horizon) for p in found).most_common(1)[0]
+    if count > 1:
+        raise HorizonError(
+            f"`risk` names the model {model!r} twice. Tell them apart with `{{model: column}}`."
+        )
+    return found
+
+
+def names_horizons(risk: Risk) -> bool:
+    """Whether any part of `risk` is a `{horizon: column}` mapping."""
+    if isinstance(risk, Survival):
+        return names_horizons(risk.form)
+    if isinstance(risk, Mapping):
+        return any(not isinstance(key, str) or names_horizons(risk[key]) for key in risk)
+    return False
+
+
+class _Reader(NamedTuple):
+    source: Source
+    horizon: Column | list[Moment] | None
+
+    def read(self, form: Risk) -> list[Prediction]:
+        if isinstance(form, Survival):
+            found = self.read(form.form) if form.times is None else self._curves(form)
+            return [p._replace(survival=not p.survival) for p in found]
+        if isinstance(form, Mapping):
+            if all(isinstance(key, str) for key in form):
+                return [p for model, part in form.items() for p in self._model(model, part)]
+            return self._by_horizon(form)
+        return [p for column in self.source.columns("risk", form) for p in self._column(column)]
+
+    def _model(self, model: str, form: Risk) -> list[Prediction]:
+        found = self.read(form)
+        if len({p.model for p in found}) != 1:
+            raise HorizonError(
+                f"`risk` gives the model {model!r} {len(found)} columns. Give it one, or say "
+                "which horizon each is for with `{horizon: column}`."
+            )
+        return [p._replace(model=model) for p in found]
+
+    def _by_horizon(self, form: Mapping[Any, Risk]) -> list[Prediction]:
+        parts = dict(zip(clock.moments("horizon", list(form)), form.values(), strict=True))
+        wanted = self.horizon if isinstance(self.horizon, list) else list(parts)
+        if absent := [h for h in wanted if h not in parts]:
+            raise HorizonError(
+                f"`risk` has no column for horizon {absent[0]}. Add one, or leave out `horizon`."
+            )
+        return [
+            p._replace(horizon=h)
+            for h in wanted
+            for p in self._replace(horizon=[h])._model("risk", parts[h])
+        ]
+
+    def _column(self, column: Column) -> list[Prediction]:
+        if not _is_list(column.dtype):
+            return [Prediction(column.name, None, require("risk", column, is_number, "a number"))]
+        if not isinstance(self.horizon, list):
+            raise HorizonError(
+                f"`risk` column {column.name!r} holds lists. List the horizons of its entries in "
+                "`horizon`, or give its time grid with `ph.Survival(column, times=...)`."
+            )
+        size = len(self.horizon)
+        return [_entry(column, h, pl.lit(k), size) for k, h in enumerate(self.horizon)]
+
+    def _curves(self, form: Survival) -> list[Prediction]:
+        times = clock.moments("times", form.times)
+        grid = [clock.number(time) for time in times]
+        if grid != sorted(grid):
+            raise HorizonError("`times` is not increasing. Sort the grid and the curves with it.")
+        if self.horizon is None or isinstance(form.form, Mapping | Survival):
+            raise HorizonError(
+                "`ph.Survival(column, times=...)` reads a column of curves at given horizons. "
+                "Name the column directly, and pass `horizon`."
+            )
+        steps: dict[Moment | None, pl.Expr]
+        if isinstance(self.horizon, Column):
+            dtype = self.horizon.dtype
+            at = clock.as_typed(self.horizon.expr, dtype)
+            steps = {None: pl.lit(pl.Series(grid)).search_sorted(at, "right").cast(pl.Int64) - 1}
+        else:
+            dtype = clock.dtype_of(self.horizon)
+            steps = {h: pl.lit(bisect_right(grid, clock.number(h)) - 1) for h in self.horizon}
+        clock.check_same_kind(horizon=dtype, times=clock.dtype_of(times))
+        if late := [h for h in steps if h is not None and clock.number(h) > grid[-1]]:
+            raise HorizonError(f"Horizon {late[0]}{BEYOND_CURVES}")
+        return [
+            _entry(require("risk", column, _is_list, "an Array"), h, step, len(grid))._replace(
+                grid_end=grid[-1] if h is None else None
+            )
+            for column in self.source.columns("risk", form.form)
+            for h, step in steps.items()
+        ]
+
+
+BEYOND_CURVES = " is beyond the end of the survival curves. Use horizons within `times`."
+
+
+def _is_list(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and is_number(_inner(dtype))
+
+
+def _inner(dtype: Any) -> pl.DataType:
+    inner: pl.DataType = dtype.inner
+    return inner
+
+
+def _entry(column: Column, horizon: Moment | None, index: pl.Expr, size: int) -> Prediction:
+    """Entry `index` of each list. A negative index is before a curve starts, where it is 1."""
+    length = None
+    if isinstance(column.dtype, pl.Array):
+        if column.dtype.size != size:
+            raise HorizonError(
+                f"Column {column.name!r} has {column.dtype.size}{wrong_length(size)}"
+            )
+        entry = column.expr.arr.get(index, null_on_oob=True)
+    else:
+        entry = column.expr.list.get(index, null_on_oob=True)
+        length = (column.expr.list.len(), size)
+    value = pl.when((index >= 0) | entry.is_null()).then(entry).otherwise(1)
+    return Prediction(
+        column.name, horizon, Column(value, column.name, _inner(column.dtype)), length=length
+    )
+
+
+def wrong_length(size: int) -> str:
+    return f" entries in a row, for {size} times. Give one entry for each horizon or grid time."
+
+
+def per_horizon(
+    source: Source,
+    form: IntoColumn | Mapping[Any, IntoColumn],
+    horizon: Column | list[Moment] | None,
+    wanted: Sequence[Moment | None],
+) -> dict[Moment | None, Prediction]:
+    """Another value that is shaped like one model's risks, at each of the wanted horizons."""
+    found = {p.horizon: p for p in _Reader(source, horizon)._model("risk", form)}
+    if len(wanted) == 1 and None in found:
+        return {wanted[0]: found[None]}
+    if any(h not in found for h in wanted):
+        raise HorizonError(
+            "`at_horizon` differs from one horizon to the next. "
+            "Give a column for each with `{horizon: column}`, or an Array column."
+        )
+    return {h: found[h] for h in wanted}

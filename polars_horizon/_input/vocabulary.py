@@ -1,0 +1,85 @@
+"""The arguments shared by every method that reads predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, TypedDict
+
+from .censoring import Censoring, KaplanMeier
+from .clock import Dates, Moment
+from .columns import IntoColumn, IntoColumns
+
+
+class Vocabulary(TypedDict, total=False):
+    """Shared arguments (an expression serves wherever a column does):
+    risk: Higher means riskier. A column; a list or selector of columns, one model each;
+        `{horizon: column}`; an Array or List column with an entry per listed horizon;
+        `ph.Survival(...)`; or `{model: any of these}`.
+    time: Follow-up, as a number or Duration; or `ph.Dates(...)`, which also gives `event`.
+    event: Boolean or 0/1, where 0 is censored. Other codes need `cause`.
+    outcome: A binary outcome, instead of `time`, `event` and `horizon`.
+    horizon: A column, or one or more numbers or timedeltas.
+    model: The column or columns that name the model, if the frame has them.
+    id: The subject, if the frame has it. Long data needs it, or `id=None`, which rules out
+        pairing subjects across models and horizons.
+    by: Columns that define separate cohorts, each with its own censoring curve.
+    landmark: A column or values, each its own cohort of those with `time > landmark`.
+        Horizons then run from the landmark.
+    cause: The event of interest. Other events compete with it.
+    censored: The label that means censored, when events are text. Without it, the labels
+        "censored" and "0" do.
+    controls: "non_cases", or "event_free" to leave competing events out of the controls.
+    censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)` or `ph.Supplied(...)`.
+    censored_at_horizon: "unknown", or "control" to count a censoring exactly at the horizon
+        as a control.
+    weight: Sampling weights.
+    cluster: The independent unit, for intervals.
+    repeat: A column that numbers repeats of cross-validation, to average over.
+    missing: For a null, NaN or absent value: "raise"; "drop" the subject from its cohort;
+        or "skip_model", which nulls the model that lacks a risk.
+    """
+
+    time: IntoColumn | Dates
+    event: IntoColumn
+    outcome: IntoColumn | None
+    horizon: IntoColumn | Moment | Iterable[Moment] | None
+    model: IntoColumns | None
+    id: IntoColumns | None
+    by: IntoColumns | None
+    landmark: IntoColumn | Moment | Iterable[Moment] | None
+    cause: int | str | None
+    censored: str | None
+    controls: Literal["non_cases", "event_free"]
+    censoring: Censoring
+    censored_at_horizon: Literal["unknown", "control"]
+    weight: IntoColumn | None
+    cluster: IntoColumns | None
+    repeat: IntoColumn | None
+    missing: Literal["raise", "drop", "skip_model"]
+
+
+DEFAULTS = Vocabulary(
+    time="time",
+    event="event",
+    outcome=None,
+    horizon="horizon",
+    model="model",
+    id="id",
+    by=None,
+    landmark=None,
+    cause=None,
+    censored=None,
+    controls="non_cases",
+    censoring=KaplanMeier(),
+    censored_at_horizon="unknown",
+    weight=None,
+    cluster=None,
+    repeat=None,
+    missing="raise",
+)
+
+CHOICES = {
+    "controls": ("non_cases", "event_free"),
+    "censored_at_horizon": ("unknown", "control"),
+    "missing": ("raise", "drop", "skip_model"),
+}

@@ -1,0 +1,22 @@
+"""Bounds on the arguments that multiply work."""
+
+from __future__ import annotations
+
+from ._errors import HorizonError
+
+LIMITS = {
+    "listed cells": 100_000,  # models x horizons x landmarks
+    "bins": 1_000,
+    "thresholds": 10_000,
+    "replicates": 100_000,
+    "pairs of models": 20_000,
+}
+
+
+def over_limit(what: str, remedy: str) -> str:
+    return f"The limit is {LIMITS[what]:,} {what}. {remedy}"
+
+
+def check_limit(what: str, count: int, remedy: str) -> None:
+    if count > LIMITS[what]:
+        raise HorizonError(f"The call asks for {count:,} {what}. {over_limit(what, remedy)}")

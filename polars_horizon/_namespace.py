@@ -1,0 +1,51 @@
+"""`frame.horizon`: the public functions, bound to a frame."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from ._expressions import HorizonExpr
+from ._results import curves, diagnose, labels, scores, summaries
+
+
+def _bound(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(self: HorizonFrame, /, *args: Any, **kwargs: Any) -> Any:
+        return function(self._frame, *args, **kwargs)
+
+    # `help` shows the real arguments. The types written for a LazyFrame would mislead there.
+    parameters = inspect.signature(function).parameters.values()
+    plain = [parameter.replace(annotation=inspect.Parameter.empty) for parameter in parameters]
+    vars(call)["__signature__"] = inspect.Signature(plain)
+    return call
+
+
+@pl.api.register_dataframe_namespace("horizon")
+@pl.api.register_lazyframe_namespace("horizon")
+class HorizonFrame:
+    """How good risk predictions are. A DataFrame gives a DataFrame, and a LazyFrame a LazyFrame."""
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self._frame = frame
+
+    evaluate = _bound(scores.evaluate)
+    auc = _bound(scores.auc)
+    brier = _bound(scores.brier)
+    concordance = _bound(scores.concordance)
+    calibration = _bound(scores.calibration)
+    compare = _bound(scores.compare)
+    average = _bound(summaries.average)
+    label = _bound(labels.label)
+    roc_curve = _bound(curves.roc_curve)
+    decision_curve = _bound(curves.decision_curve)
+    calibration_curve = _bound(curves.calibration_curve)
+    diagnose = _bound(diagnose.diagnose)
+    diagnose_curve = _bound(summaries.diagnose_curve)
+
+
+pl.api.register_expr_namespace("horizon")(HorizonExpr)

@@ -1,0 +1,272 @@
+"""ROC, decision and calibration curves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Unpack
+
+import polars as pl
+
+from .. import _labels
+from .._censoring.kaplan_meier import KaplanMeierModel
+from .._cohort.study import assemble
+from .._errors import HorizonError
+from .._inference.bootstrap import Bootstrap, check_level
+from .._inference.estimates import cell_problem, scored, unusable
+from .._inference.intervals import with_intervals
+from .._inference.pipeline import infer
+from .._input.design import Design
+from .._input.resolve import resolve
+from .._input.risk import Risk
+from .._input.vocabulary import Vocabulary
+from .._limits import check_limit
+from .._metrics import bins as binning
+from .._metrics.base import Metric, Request
+from .._metrics.brier import BRIER
+from .._metrics.ici import not_smoothed, with_smooth
+from .._metrics.thresholds import DECISION, ROC, at_thresholds
+from .._table import Formula, Row, Table, first_of, within
+from .method import finish, method
+from .scores import Interval
+
+_SMOOTH_POINTS = 101
+
+
+@method
+def roc_curve(
+    frame: pl.LazyFrame,
+    risk: Risk = "risk",
+    *,
+    thresholds: float | Iterable[float] | None = None,
+    ci: Interval = None,
+    **options: Unpack[Vocabulary],
+) -> pl.LazyFrame:
+    """Sensitivity, specificity, PPV and NPV when a risk at or above the threshold is positive.
+
+    Args:
+        thresholds: By default every distinct risk and infinity, which gives the whole ROC and
+            precision-recall curves.
+        ci: With listed thresholds, adds `sensitivity_se`, `sensitivity_lower` and so on.
+
+    Example:
+        >>> cohort.horizon.roc_curve(horizon=4, thresholds=0.5)["sensitivity"].round(4).item()
+        0.5
+    """
+    if thresholds is None and ci is not None:
+        raise HorizonError("Intervals are given at listed thresholds. Pass `thresholds=` too.")
+    listed = None if thresholds is None else _thresholds(thresholds)
+    return _by_threshold(frame, resolve(frame, risk, options), ROC, listed, ci)
+
+
+@method
+def decision_curve(
+    frame: pl.LazyFrame,
+    risk: Risk = "risk",
+    *,
+    thresholds: float | Iterable[float] | None = None,
+    ci: Interval = None,
+    **options: Unpack[Vocabulary],
+) -> pl.LazyFrame:
+    """The net benefit of treating those with a risk at or above each threshold, and of treating all.
+
+    Args:
+        thresholds: Probabilities from 0 up to but excluding 1. By default 0.01, 0.02, ..., 0.99.
+        ci: Adds `net_benefit_se`, `net_benefit_lower` and so on.
+
+    Example:
+        >>> cohort.horizon.decision_curve(horizon=4, thresholds=0)["net_benefit"].round(4).item()
+        0.3333
+    """
+    listed = _thresholds([k / 100 for k in range(1, 100)] if thresholds is None else thresholds)
+    if outside := [value for value in listed if not 0 <= value < 1]:
+        raise HorizonError(
+            f"Net benefit is undefined at threshold {outside[0]}. Use values in [0, 1)."
+        )
+    design = resolve(frame, risk, options, probabilities_for="`decision_curve`")
+    return _by_threshold(frame, design, DECISION, listed, ci)
+
+
+def _thresholds(given: float | Iterable[float]) -> list[float]:
+    values = list(given) if isinstance(given, Iterable) else [given]
+    if not values or not all(isinstance(v, Real) and not math.isnan(v) for v in values):
+        raise HorizonError(f"`thresholds` is {given!r}. Give one or more numbers.")
+    check_limit("thresholds", len(values), "Leave out `thresholds` for the whole ROC curve.")
+    return sorted({float(value) for value in values})
+
+
+def _by_threshold(
+    frame: pl.LazyFrame,
+    design: Design,
+    metrics: list[Metric],
+    listed: Sequence[float] | None,
+    ci: Interval,
+) -> pl.LazyFrame:
+    request, names = Request(design), [metric.name for metric in metrics]
+    if listed is None:
+        cells = at_thresholds(_labels.cells(assemble(frame, design)), None)
+        curve = scored(cells, metrics, request).frame.with_columns(
+            **{name: pl.col(f"of_{name}").struct.field("estimate") for name in names},
+            verdict=_first_verdict(
+                [pl.col(f"of_{name}").struct.field("verdict") for name in names]
+            ),
+        )
+        keys = [*design.cell_keys, "threshold"]
+        return finish(curve, keys, names, design.public_names, order=[*design.cell_keys, "cut"])
+
+    table = infer(
+        frame,
+        metrics,
+        request,
+        ci,
+        expand=lambda c: at_thresholds(c, listed),
+        extra_keys=["threshold"],
+    )
+    parts = {"": "estimate"}
+    if ci is not None:
+        table = with_intervals(table, metrics, ci)
+        parts |= {f"_{part}": part for part in ("se", "lower", "upper")}
+
+    def of(name: str, column: str) -> pl.Expr:
+        return pl.col(column).filter(pl.col("metric") == name).first()
+
+    values = {name + suffix: of(name, part) for name in names for suffix, part in parts.items()}
+    keys = [*design.result_keys, "threshold"]
+    verdict = _first_verdict([of(name, "verdict") for name in names])
+    curve = table.frame.group_by(keys).agg(pl.col("problem").min(), **values, verdict=verdict)
+    return finish(curve, keys, list(values), design.public_names)
+
+
+def _first_verdict(verdicts: list[pl.Expr]) -> pl.Expr:
+    return pl.coalesce(
+        *(pl.when(verdict != "ok").then(verdict) for verdict in verdicts), pl.lit("ok")
+    )
+
+
+@method
+def calibration_curve(
+    frame: pl.LazyFrame,
+    risk: Risk = "risk",
+    *,
+    bins: int | Iterable[float] = 10,
+    smooth: bool = False,
+    ci: float | None = None,
+    **options: Unpack[Vocabulary],
+) -> pl.LazyFrame:
+    """Observed against predicted risk, in bins or as a smooth curve.
+
+    Args:
+        bins: A number of equal-count bins that keep ties together, or their edges. Bins are closed
+            on the left, and the last on both sides.
+        smooth: Give the curve behind `ici` instead: `observed` at 101 quantiles of `risk`.
+        ci: A confidence level for each bin's observed risk. Adds `se`, `lower` and `upper`.
+
+    Example:
+        >>> cohort.horizon.calibration_curve(horizon=4, bins=[0, 0.5, 1])["n"].to_list()
+        [3, 3]
+    """
+    if ci is not None and (smooth or isinstance(ci, Bootstrap)):
+        raise HorizonError(
+            "A calibration curve has intervals for its bins only. Pass a level, as in `ci=0.95`, "
+            "without `smooth`."
+        )
+    design = resolve(frame, risk, options, probabilities_for="`calibration_curve`")
+    request = Request(design, bins=binning.check_bins(bins))
+    cells = _labels.cells(assemble(frame, design))
+    return _smooth(cells, request) if smooth else _binned(cells, request, ci)
+
+
+def _smooth(cells: Table, request: Request) -> pl.LazyFrame:
+    def quantiles(c: Row) -> pl.Expr:
+        risks = c.risk.sort().append(pl.lit(None, pl.Float64))
+        steps = pl.int_range(_SMOOTH_POINTS) * (c.n - 1).clip(0) // (_SMOOTH_POINTS - 1)
+        return risks.gather(steps).unique(maintain_order=True)
+
+    design = request.design
+    cells = _labels.with_risks(cells, design).vectors(point=quantiles)
+    cells = with_smooth(cells, request, lambda c: (c.point / (1 - c.point)).log())
+    cells = cells.scalars(verdict=lambda c: first_of(unusable(c) | not_smoothed(c)))
+    curve = cells.explode("point", "smooth").with_columns(
+        observed=pl.when(pl.col("verdict") == "ok").then("smooth"), problem=cell_problem()
+    )
+    names = design.public_names | {"point": "risk"}
+    return finish(curve.frame, [*design.cell_keys, "point"], ["observed"], names)
+
+
+def _binned(cells: Table, request: Request, ci: float | None) -> pl.LazyFrame:
+    design = request.design
+    cells = binning.binned(cells, request)
+    shown = {"mean_risk": "bin_risk", "estimate": "bin_observed", "followed": "bin_followed"}
+    if ci is not None:
+        cells, shown = _with_bin_errors(cells, design), shown | {"bin_se": "bin_se"}
+
+    def of_bin(name: str) -> Formula:
+        # Any member will do. Empty bins point past the end, at a null.
+        return lambda c: c[name].extend_constant(None, 1).gather(c.member)
+
+    def member(c: Row) -> pl.Expr:
+        first = c.by_bin.append(c.bin.len()).gather(c.bounds.head(c.bounds.len() - 1))
+        return pl.when(c.bin_n > 0).then(first).otherwise(c.bin.len())
+
+    # A cohort with nobody in it still gets a row, to carry its status.
+    cells = cells.vectors(
+        edges=lambda c: c.edges.extend_constant(None, (c.edges.len() < 2).cast(pl.UInt32))
+    )
+    cells = cells.vectors(by_bin=lambda c: c.bin.arg_sort())
+    cells = cells.vectors(
+        bounds=lambda c: c.bin.gather(c.by_bin).search_sorted(pl.int_range(c.edges.len()), "left")
+    )
+    if not isinstance(request.bins, int):
+        cells = cells.with_lists(edges=pl.lit(list(request.bins)))
+    cells = cells.vectors(
+        bin_n=lambda c: c.bounds.cast(pl.Int64).diff().slice(1),
+        bin_lower=lambda c: c.edges.head(c.edges.len() - 1),
+        bin_upper=lambda c: c.edges.slice(1),
+    )
+    cells = cells.vectors(member=member).vectors(**{new: of_bin(old) for new, old in shown.items()})
+    bins = cells.explode("bin_lower", "bin_upper", "bin_n", *shown)
+
+    def verdict(c: Row) -> pl.Expr:
+        general = first_of(unusable(c, uses_ipcw=not binning.has_own_curves(design)))
+        empty = (c.bin_n == 0) | c.mean_risk.is_nan()
+        return first_of({"empty_bin": empty, "no_follow_up": ~c.followed}, unless=general)
+
+    bins = bins.scalars(verdict=verdict).with_columns(
+        estimate=pl.when(pl.col("verdict") == "ok").then("estimate"),
+        mean_risk=pl.when(~pl.col("incomplete")).then("mean_risk").fill_nan(None),
+        problem=cell_problem(),
+    )
+    values = ["bin_upper", "bin_n", "mean_risk", "estimate"]
+    if ci is not None:
+        observed = replace(BRIER, name="observed")
+        bins = bins.with_lists(spread=pl.list("bin_se")).with_columns(metric=pl.lit(observed.name))
+        bins, values = (
+            with_intervals(bins, [observed], check_level(ci)),
+            [*values, "se", "lower", "upper"],
+        )
+    names = design.public_names | {"bin_n": "n", "estimate": "observed"}
+    return finish(bins.frame, [*design.cell_keys, "bin_lower"], values, names)
+
+
+def _with_bin_errors(cells: Table, design: Design) -> Table:
+    """Greenwood's standard error within each bin; under other censoring models, G counts as known."""
+    cells = cells.vectors(
+        through_g=lambda c: (
+            c.bin_mass * (binning.is_case(c) - c.bin_observed) / binning.bin_sum(c, c.bin_mass)
+        )
+    ).alias(influence="through_g")
+    if binning.has_own_curves(design):
+        model = KaplanMeierModel("bin")
+        cells = model.with_estimation(model.prepare_estimation(cells.alias(at_risk="bin_at_risk")))
+
+    def se(c: Row) -> pl.Expr:
+        unit = c.influence
+        if "cluster" in design.subject:
+            unit = within(
+                pl.struct(c.bin.alias("bin"), c.cluster.alias("cluster")), pl.Expr.sum, unit
+            )
+        return binning.bin_sum(c, c.influence * unit).abs().sqrt()
+
+    return cells.vectors(bin_se=se)

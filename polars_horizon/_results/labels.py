@@ -1,0 +1,53 @@
+"""`label`: the caller's rows with their role and censoring weight."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Unpack
+
+import polars as pl
+
+from .. import _labels
+from .._cohort.study import assemble
+from .._errors import HorizonError, guard
+from .._inference.estimates import cell_problem
+from .._input.resolve import resolve
+from .._input.vocabulary import Vocabulary
+from .._table import positions
+from .method import method
+
+_ROW = "__polars_horizon_row__"
+
+
+@method
+def label(frame: pl.LazyFrame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
+    """The input at each horizon, with each row's `role` and censoring weight, `ipcw`.
+
+    A role is "case", "control", "competing" or "censored". `ipcw` leaves out any sampling weight,
+    and is null where follow-up does not reach the horizon. Rows keep their order within each
+    listed landmark and horizon. Ineligible and dropped subjects have no row.
+
+    Example:
+        >>> cohort.horizon.label(horizon=4)["role"].to_list()
+        ['case', 'case', 'censored', 'censored', 'control', 'control']
+    """
+    # Row numbers stand in for the scores, and so come out beside their labels.
+    numbered = frame.with_row_index(_ROW).cache()
+    design = resolve(numbered, _ROW, options)
+    if design.missing == "skip_model":
+        design = replace(design, missing="raise")
+    listed = ["landmark"] * bool(design.landmarks) + ["horizon"] * bool(design.horizons)
+    for name in (*listed, "role", "ipcw"):
+        if name in frame.collect_schema():
+            raise HorizonError(f"`label` would overwrite the column {name!r}. Rename or drop it.")
+
+    cells = _labels.cells(assemble(numbered, design))
+    cells = cells.vectors(
+        role=lambda c: _labels.role(positions(c.status) < c.n_past, c.status), ipcw=_labels.ipcw
+    ).with_columns(problem=cell_problem())
+    checked = guard(
+        cells.frame.select(*listed, "score", "role", "ipcw", "problem"), pl.col("problem")
+    )
+    row = pl.col("score").cast(pl.get_index_type()).alias(_ROW)
+    labels = checked.explode("score", "role", "ipcw").select(row, *listed, "role", "ipcw")
+    return numbered.join(labels, on=_ROW).sort(*listed, _ROW).drop(_ROW)

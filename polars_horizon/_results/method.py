@@ -1,0 +1,93 @@
+"""What all public methods share: eager or lazy calls, one signature and one result shape."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
+
+import polars as pl
+
+from .._errors import HorizonError, guard, horizon_errors
+from .._input.resolve import to_lazy
+from .._input.vocabulary import DEFAULTS, Vocabulary
+
+P = ParamSpec("P")
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class Method(Protocol[P]):
+    """Gives a LazyFrame for a LazyFrame, and a DataFrame for anything else."""
+
+    @overload
+    def __call__(
+        self, frame: pl.LazyFrame, /, *args: P.args, **kwargs: P.kwargs
+    ) -> pl.LazyFrame: ...
+    @overload
+    def __call__(
+        self, frame: pl.DataFrame | ArrowStream, /, *args: P.args, **kwargs: P.kwargs
+    ) -> pl.DataFrame: ...
+
+
+def method(plan: Callable[Concatenate[pl.LazyFrame, P], pl.LazyFrame]) -> Method[P]:
+    """Publish a function from LazyFrame to LazyFrame."""
+
+    @takes_vocabulary
+    @functools.wraps(plan)
+    def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
+        result = plan(to_lazy(frame), *args, **kwargs)
+        if isinstance(frame, pl.LazyFrame):
+            return result
+        with horizon_errors():
+            return result.collect()
+
+    return cast("Method[P]", call)
+
+
+def takes_vocabulary(function: Callable[..., Any]) -> Any:
+    """Spell out `**options` in a function's signature and help, and refuse unknown arguments."""
+    signature = inspect.signature(function)
+    if "options" not in signature.parameters:
+        return function
+    own = [p for p in signature.parameters.values() if p.name != "options"]
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in DEFAULTS.items()
+    ]
+    spelled = signature.replace(parameters=[*own, *shared])
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        for name in kwargs.keys() - spelled.parameters.keys():
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
+        return function(*args, **kwargs)
+
+    vars(checked)["__signature__"] = spelled
+    vocabulary = inspect.cleandoc(f"\n    {Vocabulary.__doc__}")
+    checked.__doc__ = f"{inspect.getdoc(function)}\n\n{vocabulary}"
+    return checked
+
+
+def finish(
+    frame: pl.LazyFrame,
+    keys: Sequence[str],
+    values: Sequence[str],
+    names: Mapping[str, str],
+    order: Sequence[str] | None = None,
+) -> pl.LazyFrame:
+    """Raise any `problem`, sort by the keys, and give the columns their public names."""
+    columns = {name: names.get(name, name) for name in [*keys, *values]} | {"verdict": "status"}
+    public = list(columns.values())
+    for name in public:
+        if public.count(name) > 1:
+            raise HorizonError(
+                f"The result has its own column {name!r}, so a key cannot be called that. "
+                f"Rename the key, as in `by=pl.col({name!r}).alias('group')`."
+            )
+    checked = guard(frame.select(*columns, "problem"), pl.col("problem"))
+    ordered = checked.sort(keys if order is None else order, nulls_last=True)
+    return ordered.select(**{new: pl.col(old) for old, new in columns.items()})

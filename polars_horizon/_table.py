@@ -1,0 +1,194 @@
+"""Tables whose rows hold whole vectors, and formulas evaluated one row at a time.
+
+A row is a cohort or a cell, and its vectors are List columns with an entry per subject. A plan
+therefore has the same size for any number of cohorts, models and horizons, and a staged result
+such as a sort is paid for once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+
+class Row:
+    """What a formula sees: `row.name` is that column's vector or scalar in the current row."""
+
+    def __init__(self, read: Callable[[str], pl.Expr]) -> None:
+        self._read = read
+
+    def __getattr__(self, name: str) -> pl.Expr:
+        return self._read(name)
+
+    def __getitem__(self, name: str) -> pl.Expr:
+        return self._read(name)
+
+
+Formula = Callable[[Row], pl.Expr]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A LazyFrame, or a struct expression standing for one row, and its vector columns."""
+
+    data: pl.LazyFrame | pl.Expr
+    vector_names: frozenset[str] = field(default_factory=frozenset)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.vector_names
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        assert isinstance(self.data, pl.LazyFrame)
+        return self.data
+
+    def column(self, name: str) -> pl.Expr:
+        return pl.col(name) if isinstance(self.data, pl.LazyFrame) else pl.field(name)
+
+    def vectors(self, **formulas: Formula) -> Table:
+        """Add a vector for each formula."""
+        added = {name: self._compile(f, reduce=False) for name, f in formulas.items()}
+        return self.with_lists(**added)
+
+    def scalars(self, **formulas: Formula) -> Table:
+        """Add a scalar for each formula."""
+        added = {name: self._compile(f, reduce=True) for name, f in formulas.items()}
+        return self.with_columns(**added)
+
+    def alias(self, **sources: str) -> Table:
+        """Give columns a second name, at no cost."""
+        table = self.with_columns(**{new: self.column(old) for new, old in sources.items()})
+        vectors = {new for new, old in sources.items() if old in self}
+        return Table(table.data, table.vector_names | vectors)
+
+    def with_lists(self, **columns: pl.Expr) -> Table:
+        """Add vectors given as ordinary expressions of List type."""
+        return Table(self._add(columns), self.vector_names.union(columns))
+
+    def with_columns(self, **columns: pl.Expr) -> Table:
+        """Add scalars given as ordinary expressions."""
+        return Table(self._add(columns), self.vector_names.difference(columns))
+
+    def gather(self, names: Iterable[str], at: str) -> Table:
+        """Reorder or subset several vectors by the positions in vector `at`."""
+        return self.vectors(**{name: _gathered(name, at) for name in names})
+
+    def map_rows(
+        self, inputs: pl.Expr, function: Callable[..., dict[str, Any]], outputs: pl.Struct
+    ) -> Table:
+        """Add what a Python function returns for the fields of `inputs`, with vectors as Series."""
+        batch = partial(_map_rows, function, outputs)
+        mapped = inputs.map_batches(batch, return_dtype=outputs, is_elementwise=True)
+        names = {field.name: field.dtype == pl.List for field in outputs.fields}
+        frame = self.frame.with_columns(mapped=mapped).with_columns(
+            pl.col("mapped").struct.unnest()
+        )
+        vectors = {name for name, is_vector in names.items() if is_vector}
+        return Table(frame, self.vector_names.difference(names) | vectors)
+
+    def pipe(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Table:
+        """Apply a frame operation that leaves the vectors as they are."""
+        return Table(step(self.frame), self.vector_names)
+
+    def join(self, other: Table, on: Sequence[str]) -> Table:
+        return Table(join(self.frame, other.frame, on), self.vector_names | other.vector_names)
+
+    def explode(self, *names: str) -> Table:
+        """A row for each entry of these vectors, in which they are scalars."""
+        return Table(self.frame.explode(names), self.vector_names.difference(names))
+
+    def select(self, *names: str) -> Table:
+        return Table(self.frame.select(names), self.vector_names.intersection(names))
+
+    def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | pl.Expr:
+        if not columns:
+            return self.data
+        if isinstance(self.data, pl.LazyFrame):
+            return self.data.with_columns(**columns)
+        return self.data.struct.with_fields(**columns)
+
+    def _compile(self, formula: Formula, *, reduce: bool) -> pl.Expr:
+        used: dict[str, pl.Expr] = {}
+
+        def read(name: str) -> pl.Expr:
+            if name not in used:
+                value = pl.element().struct.field(name)
+                used[name] = value.explode() if name in self else value.first()
+            return used[name]
+
+        body = formula(Row(read))
+        if reduce and self.vector_names.isdisjoint(used):
+            return formula(Row(self.column))
+        # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
+        packed = pl.list(pl.struct(self.column(name) for name in used)).list
+        return packed.agg(body) if reduce else packed.eval(body)
+
+
+def _map_rows(
+    function: Callable[..., dict[str, Any]], dtype: pl.Struct, rows: pl.Series
+) -> pl.Series:
+    columns = rows.struct.unnest().get_columns()
+    results = [function(*(column[k] for column in columns)) for k in range(len(rows))]
+
+    def collected(name: str, dtype: Any) -> pl.Series:
+        found = [result[name] for result in results]
+        return pl.Series(name, [pl.Series(v) for v in found] if dtype == pl.List else found, dtype)
+
+    return pl.DataFrame([collected(f.name, f.dtype) for f in dtype.fields]).to_struct()
+
+
+def _gathered(name: str, at: str) -> Formula:
+    return lambda c: c[name].gather(c[at])
+
+
+def join(left: pl.LazyFrame, right: pl.LazyFrame, on: Sequence[str], **how: Any) -> pl.LazyFrame:
+    """Join on keys that may be null, or on none."""
+    if not on:
+        return left.join(right, how="cross")
+    return left.join(right, on=on, nulls_equal=True, **how)
+
+
+def over(expr: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    """A window over keys, or over the whole frame when there are none."""
+    return expr.over(keys) if keys else expr
+
+
+def aggregate(frame: pl.LazyFrame, keys: Sequence[str], *columns: pl.Expr) -> pl.LazyFrame:
+    """Group by keys. With none, the frame is one group, or no group if it is empty."""
+    if keys:
+        return frame.group_by(keys).agg(columns)
+    whole = frame.group_by(pl.lit(0).alias("whole")).agg(*columns, pl.len().alias("height"))
+    return whole.filter(pl.col("height") > 0).drop("whole", "height")
+
+
+def positions(vector: pl.Expr) -> pl.Expr:
+    return pl.int_range(vector.len(), dtype=pl.UInt32)
+
+
+def running_total(vector: pl.Expr) -> pl.Expr:
+    """Entry k is the sum of the first k values, for k from 0 to the length."""
+    return pl.lit(0, pl.UInt32).append(vector.cum_sum())
+
+
+def ratio(numerator: pl.Expr, denominator: pl.Expr, otherwise: float | None = 0.0) -> pl.Expr:
+    return pl.when(denominator > 0).then(numerator / denominator).otherwise(otherwise)
+
+
+def within(groups: pl.Expr | None, step: Callable[[pl.Expr], pl.Expr], values: pl.Expr) -> pl.Expr:
+    """`step(values).over(groups)` for the vectors of a formula, where `over` is not allowed."""
+    if groups is None:
+        return step(values)
+    entry = pl.element().struct
+    pairs = pl.struct(values.alias("value"), groups.alias("group")).implode()
+    return pairs.list.eval(step(entry.field("value")).over(entry.field("group"))).explode()
+
+
+def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.Expr:
+    """The first status whose condition holds, or "ok", unless an earlier status is not "ok"."""
+    earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
+    chosen = [pl.when(holds).then(pl.lit(name)) for name, holds in statuses.items()]
+    return pl.coalesce(*earlier, *chosen, pl.lit("ok"))
