@@ -107,7 +107,9 @@ class HorizonExpr:
             ),
         )
         labels = cohort.labelled(cohort.table(problem, score=score)).gather(["score"], "order")
-        cells = _labels.with_scores(labels.with_columns(incomplete=pl.lit(False)), cohort.design)
+        cells = _labels.with_scores(
+            labels.with_columns(incomplete=pl.lit(False), is_signed=pl.lit(True)), cohort.design
+        )
         scored = with_estimate(AUC.score(cells, Request(cohort.design)))
         return _checked(scored, "estimate").alias("auc")
 

@@ -15,6 +15,10 @@ from typing import Any
 import polars as pl
 
 
+# With the engine's 100,000 rows to a batch, this makes batches of about 400,000 entries.
+_ENTRIES_PER_TICK = 4
+
+
 class Row:
     """What a formula sees: `row.name` is that column's vector or scalar in the current row."""
 
@@ -59,6 +63,33 @@ class Table:
         added = {name: self._compile(f, reduce=True) for name, f in formulas.items()}
         return self.with_columns(**added)
 
+    def replace_where(self, condition: str, **formulas: Formula) -> Table:
+        """Replace vectors in the rows where a Boolean column is true. Other rows cost nothing."""
+        holds = self.column(condition)
+
+        def source(name: str) -> pl.Expr:
+            column = self.column(name)
+            return column.list.head(holds * column.list.len()) if name in self else column
+
+        new = {name: self._compile(f, reduce=False, source=source) for name, f in formulas.items()}
+        return self.with_lists(
+            **{name: pl.when(holds).then(v).otherwise(self.column(name)) for name, v in new.items()}
+        )
+
+    def in_batches(self, size: pl.Expr) -> Table:
+        """The same rows, handed to the streaming engine a few at a time. `size` is a row's load.
+
+        The engine cuts its batches by row count, so it would take all of these few, heavy rows at
+        once, on one thread. Spacing them out in a long, empty stream gives batches that run in
+        parallel, fit the processor's cache and bound the memory.
+        """
+        rows = self.frame.cache()
+        spacing = (size.mean() / _ENTRIES_PER_TICK).cast(pl.UInt32).fill_null(0) + 1
+        ticks = rows.select(spacing=pl.repeat(spacing, spacing * pl.len())).with_row_index("tick")
+        tick = pl.col("tick")
+        places = ticks.filter(tick % pl.col("spacing") == 0).select(tick // pl.col("spacing"))
+        return Table(rows.gather(places), self.vector_names)
+
     def alias(self, **sources: str) -> Table:
         """Give columns a second name, at no cost."""
         table = self.with_columns(**{new: self.column(old) for new, old in sources.items()})
@@ -95,7 +126,9 @@ class Table:
         return Table(step(self.frame), self.vector_names)
 
     def join(self, other: Table, on: Sequence[str]) -> Table:
-        return Table(join(self.frame, other.frame, on), self.vector_names | other.vector_names)
+        """Look up the rows of `other`, keeping this table's batches."""
+        joined = join(self.frame, other.frame, on, build_side="force_right")
+        return Table(joined, self.vector_names | other.vector_names)
 
     def explode(self, *names: str) -> Table:
         """A row for each entry of these vectors, in which they are scalars."""
@@ -111,7 +144,9 @@ class Table:
             return self.data.with_columns(**columns)
         return self.data.struct.with_fields(**columns)
 
-    def _compile(self, formula: Formula, *, reduce: bool) -> pl.Expr:
+    def _compile(
+        self, formula: Formula, *, reduce: bool, source: Callable[[str], pl.Expr] | None = None
+    ) -> pl.Expr:
         used: dict[str, pl.Expr] = {}
 
         def read(name: str) -> pl.Expr:
@@ -124,7 +159,7 @@ class Table:
         if reduce and self.vector_names.isdisjoint(used):
             return formula(Row(self.column))
         # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
-        packed = pl.list(pl.struct(self.column(name) for name in used)).list
+        packed = pl.list(pl.struct(map(source or self.column, used))).list
         return packed.agg(body) if reduce else packed.eval(body)
 
 
@@ -148,7 +183,7 @@ def _gathered(name: str, at: str) -> Formula:
 def join(left: pl.LazyFrame, right: pl.LazyFrame, on: Sequence[str], **how: Any) -> pl.LazyFrame:
     """Join on keys that may be null, or on none."""
     if not on:
-        return left.join(right, how="cross")
+        return left.join(right, **{**how, "how": "cross"})
     return left.join(right, on=on, nulls_equal=True, **how)
 
 

@@ -6,12 +6,15 @@ per cohort. Its predictions are the vectors `value_0`, `value_1` and so on.
 
 from __future__ import annotations
 
+import operator
+from functools import reduce
+
 import polars as pl
 
 from .._errors import example, message
 from .._input.design import Design
 from .._input.risk import Prediction, wrong_length
-from .._table import Row, Table, aggregate, over
+from .._table import Row, Table, aggregate, join, over
 from . import subjects
 
 _WAYS_OUT = (
@@ -80,28 +83,29 @@ def _read_long(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
         # Subjects that agree in every respect are interchangeable, so their rank serves as an id.
         rank = pl.int_range(pl.len()).over(list(design.keys), order_by=[*design.subject, *scores])
         rows = rows.with_columns(id=rank)
-    checksum = (pl.col("id").hash().sum() + pl.len()).alias("checksum")
+    subject = list({"id": None} | design.subject)
+    hashes = [pl.col(name).hash(seed) for seed, name in enumerate(subject)]
+    rows = rows.with_columns(checksum=reduce(operator.xor, hashes))
+    checksum = pl.col("checksum").sum()
 
+    # As one struct, the entries stay together without the cost of keeping the rows' order.
+    entries = pl.struct("id", *scores).implode(maintain_order=False).alias("entries")
+    blocks = aggregate(
+        rows, list(design.keys), entries, checksum.alias("block_checksum"), _block_problem(design)
+    ).cache()
+
+    # Blocks with equal checksums hold the same subjects, so only one of each kind is read again.
+    kinds = blocks.select(*design.keys, "block_checksum").unique([*keys, "block_checksum"])
+    sample = join(rows, kinds, list(design.keys), how="semi", build_side="force_right")
     columns = {"id": pl.col("id")} | _canonical(design)
-    distinct = rows.select(*keys, *{"id": None} | design.subject).unique().with_columns(**columns)
+    distinct = sample.select(*keys, *subject).unique()
+    distinct = distinct.with_columns(**columns, checksum=reduce(operator.xor, hashes))
     if design.missing == "drop":
         distinct = _one_row_if_incomplete(distinct, design, [*keys, "id"])
     cohorts = Table(aggregate(distinct, keys, pl.col(*columns), checksum), frozenset(columns))
     cohorts = cohorts.vectors(by_id=lambda c: c.id.arg_sort()).gather(columns, "by_id")
     cohorts = subjects.checked(subjects.at_landmarks(cohorts, design), design)
-    cohorts = cohorts.scalars(conflict=lambda c: _conflict(c, design))
-
-    # As one struct, the entries stay together without the cost of keeping the rows' order.
-    entries = pl.struct("id", *scores).implode(maintain_order=False).alias("entries")
-    grouped = aggregate(
-        rows, list(design.keys), entries, checksum.alias("block_checksum"), _block_problem(design)
-    )
-    fields = {name: pl.element().struct.field(name) for name in ("id", *scores)}
-    blocks = Table(grouped).with_lists(
-        block_id=pl.col("entries").list.eval(fields["id"]),
-        **{name: pl.col("entries").list.eval(fields[name]) for name in scores},
-    )
-    return cohorts, blocks
+    return cohorts.scalars(conflict=lambda c: _conflict(c, design)), Table(blocks)
 
 
 def _one_row_if_incomplete(

@@ -32,6 +32,11 @@ def align(blocks: Table, cohorts: Table, design: Design) -> Table:
     roster = cohorts.select(*keys, "id", "checksum", "conflict")
     if design.landmarks:
         roster = roster.pipe(lambda frame: frame.unique(keys) if keys else frame.head(1))
+    entries, entry = pl.col("entries").list, pl.element().struct
+    blocks = blocks.in_batches(entries.len() * len(names)).with_lists(
+        block_id=entries.eval(entry.field("id")),
+        **{name: entries.eval(entry.field(name)) for name in names},
+    )
     blocks = blocks.join(roster, keys).vectors(by_id=lambda c: c.block_id.arg_sort())
     blocks = blocks.gather(names, "by_id")
 
@@ -101,7 +106,10 @@ def one_per_row(blocks: Table, design: Design) -> Table:
             return pl.lit(facts[0], dtype)
         return pl.col("variable").replace_strict(names, pl.Series(facts, dtype=dtype))
 
-    scores = Table(frame, frozenset(score_vectors(design))).with_columns(
+    scores = Table(frame, frozenset(score_vectors(design)))
+    if not design.long_keys:
+        scores = scores.in_batches(pl.col("score").list.len() * design.horizons_per_score)
+    scores = scores.with_columns(
         model=each(lambda p: p.model, pl.String),
         column=each(lambda p: p.column.name, pl.String),
         offset=each(lambda p: float(p.survival), pl.Float64),
@@ -139,7 +147,9 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
         n_null=lambda c: c.score.null_count(),
     )
     gap = (pl.col("n_null") > 0) | pl.col("highest").is_nan().fill_null(False)
-    scores = scores.with_columns(incomplete=gap)
+    scores = scores.with_columns(
+        incomplete=gap, is_signed=(pl.col("lowest") <= 0).fill_null(False) | (pl.col("offset") == 1)
+    )
     scores = scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
     if design.missing == "skip_model":
         anywhere = pl.col("incomplete").any().over(design.cohort_keys + design.model_keys)
@@ -148,7 +158,7 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
         scores = scores.vectors(score=lambda c: c.score * (1 - 2 * c.offset))
     horizon = [] if design.shares_scores else design.horizon_keys
     keys = design.cohort_keys + design.model_keys + horizon + design.keys_like("repeat")
-    facts = ["offset", "is_float32", "incomplete", "block_problem", "score_problem"]
+    facts = ["offset", "is_float32", "is_signed", "incomplete", "block_problem", "score_problem"]
     return scores.select(*keys, *score_vectors(design), *facts)
 
 

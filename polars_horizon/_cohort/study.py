@@ -29,7 +29,7 @@ class Study:
 def assemble(frame: pl.LazyFrame, design: Design, *, for_resampling: bool = False) -> Study:
     cohorts, blocks = read(frame, design, fixed_order=for_resampling)
     if design.long_keys:
-        cohorts, blocks = cohorts.pipe(pl.LazyFrame.cache), blocks.pipe(pl.LazyFrame.cache)
+        cohorts = cohorts.pipe(pl.LazyFrame.cache)
     horizons = blocks.select(*design.keys_like("by_", "landmark", "horizon"))
     if design.long_keys:
         blocks = scoring.align(blocks, cohorts, design)

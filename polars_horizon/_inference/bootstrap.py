@@ -70,8 +70,7 @@ def draws(
         held = replace(
             study, **{n: Table(parts[n].lazy(), t.vector_names) for n, t in tables.items()}
         )  # type: ignore[arg-type]
-        size = int(parts["scores"]["score"].list.len().sum())
-        size *= len(design.horizons) if design.shares_scores and design.horizons else 1
+        size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
         step = max(_BATCH_SCORES // max(size, 1), 1)
         units = _units(held).frame.collect()
         results = []

@@ -98,6 +98,10 @@ class Design:
         return "horizon" not in self.keys and all(p.horizon is None for p in self.predictions)
 
     @property
+    def horizons_per_score(self) -> int:
+        return max(len(self.horizons), 1) if self.shares_scores else 1
+
+    @property
     def weighted(self) -> bool:
         return "weight" in self.subject or self.resampled
 

@@ -12,7 +12,7 @@ from .._labels import per_subject
 from .._table import Row, Table
 from . import auc_sweep
 from .base import Metric, Request, Score, mass_sum, one_class, share
-from .ranking import mass_outranked, ranked, sorted_mass, unsorted
+from .ranking import ranked, sorted_mass, unsorted, with_outranked
 
 
 def score(cells: Table, request: Request) -> Score:
@@ -26,18 +26,17 @@ def score(cells: Table, request: Request) -> Score:
         return Score(cells.scalars(wins=auc_sweep.wins), estimate, undefined)
 
     cells = ranked(cells, keep_order=request.influence)
-    cells = cells.vectors(
-        outranked=lambda c: mass_outranked(cells, c, "non_case", "control_mass", c.case_sorted)
-    )
+    cells = with_outranked(cells, "case", "non_case", "control_mass")
     cells = cells.scalars(
-        wins=lambda c: mass_sum(cells, c, sorted_mass(cells, "case_mass"), c.outranked)
+        wins=lambda c: mass_sum(cells, c, sorted_mass(cells, "case_mass"), c.case_outranks)
     )
+    if request.influence:
+        cells = with_outranked(cells, "non_case", "case", "case_mass")
 
     def influence(c: Row) -> pl.Expr:
         # Each subject's share of won pairs, less the AUC, times its share of its group's mass.
-        lost = mass_outranked(cells, c, "case", "case_mass", c.non_case_sorted)
-        cases = unsorted(c, "case", c.outranked) / c.control_total - c.estimate
-        controls = (1 - c.estimate) - unsorted(c, "non_case", lost) / c.case_total
+        cases = unsorted(c, "case", c.case_outranks) / c.control_total - c.estimate
+        controls = (1 - c.estimate) - unsorted(c, "non_case", c.non_case_outranks) / c.case_total
         case_total, control_total = c.case_total, c.control_total
         if _is_delong(request):
             case_total = case_total * _delong_divisor(c.n_cases, c.n)

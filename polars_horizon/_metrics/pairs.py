@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import polars as pl
 
 from .._table import Formula, Row, Table, positions, running_total
+from .ranking import with_keys
 
 # A plan cannot loop over the bits that the data turns out to need. It has a step for each of 28,
 # and a cell stays empty until the first of these widths that is enough for it.
@@ -14,7 +17,8 @@ _WIDTHS = (28, 24, 20, 17, 14, 10, 0)
 def with_ranks(scores: Table) -> Table:
     if "rank" in scores:
         return scores
-    return scores.vectors(rank=lambda c: (c.score.rank("dense") - 1).fill_null(0))
+    keyed = with_keys(scores, "score", "rank")
+    return keyed.vectors(rank=lambda c: (c.rank.rank("dense") - 1).fill_null(0))
 
 
 def weight_from(c: Row, weight: str | None, start: pl.Expr) -> pl.Expr:
@@ -59,7 +63,7 @@ def _outranked(table: Table, weight: str | None) -> Table:
     table = table.alias(**{f"first_{name}": name for name in state})
     table = table.scalars(top_rank=lambda c: c.rank.max().fill_null(0))
     table = table.with_lists(**{name: pl.col(name).list.head(0) for name in state})
-    for width, narrower in zip(_WIDTHS, _WIDTHS[1:], strict=False):
+    for width, narrower in pairwise(_WIDTHS):
         least = 2**narrower if narrower else 0
         enters = pl.col("top_rank").is_between(least, 2**width, closed="left")
         table = table.with_lists(

@@ -1,4 +1,7 @@
-"""Cases and non-cases sorted by score, and how much of their mass lies below a given score."""
+"""Cases and non-cases sorted by score, and how much of their mass lies below a given score.
+
+Scores are sorted as integer keys in the same order, which is nearly twice as fast as floats.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,24 @@ from .._table import Row, Table, running_total
 _MASSES = {"case": ["case_mass"], "non_case": ["non_case_mass", "control_mass"]}
 
 
+def key(score: pl.Expr) -> pl.Expr:
+    return _order_negatives(score.reinterpret(dtype=pl.Int64))
+
+
+def _order_negatives(bits: pl.Expr) -> pl.Expr:
+    """The bits of negative floats run backwards. Reversing them also makes -0.0 equal to 0.0."""
+    return pl.when(bits < 0).then(pl.lit(-(2**63), pl.Int64) - bits).otherwise(bits)
+
+
+def with_keys(table: Table, score: str, name: str) -> Table:
+    """Add `key(score)`, which costs nothing in rows whose scores are all positive."""
+    bits = table.column(score).list.eval(pl.element().reinterpret(dtype=pl.Int64))
+    table = table.with_lists(**{name: bits})
+    return table.replace_where("is_signed", **{name: lambda c: _order_negatives(c[name])})
+
+
 def ranked(cells: Table, *, keep_order: bool = False) -> Table:
-    """Add `case_sorted` and `non_case_sorted`, each sorted once for all metrics."""
+    """Add the keys `case_sorted` and `non_case_sorted`, each sorted once for all metrics."""
     for group, names in _MASSES.items():
         if f"{group}_sorted" not in cells:
             varying = [name for name in names if name in cells]
@@ -19,13 +38,14 @@ def ranked(cells: Table, *, keep_order: bool = False) -> Table:
 
 
 def _sorted(cells: Table, group: str, masses: list[str], keep_order: bool) -> Table:
-    score, order = f"{group}_score", f"{group}_order"
+    keys, order = f"{group}_sorted", f"{group}_order"
+    cells = with_keys(cells, f"{group}_score", keys)
     if not masses and not keep_order:
         # With no masses to carry along, the much cheaper sort of values will do.
-        return cells.with_lists(**{f"{group}_sorted": cells.column(score).list.sort()})
-    copies = {f"{group}_sorted": score} | {f"{mass}_sorted": mass for mass in masses}
-    cells = cells.vectors(**{order: lambda c: c[score].arg_sort()})
-    cells = cells.alias(**copies).gather(copies, order)
+        return cells.with_lists(**{keys: cells.column(keys).list.sort()})
+    copies = {f"{mass}_sorted": mass for mass in masses}
+    cells = cells.vectors(**{order: lambda c: c[keys].arg_sort()})
+    cells = cells.alias(**copies).gather([keys, *copies], order)
     for mass in masses:
         cells = _with_running_total(cells, mass)
     return cells
@@ -40,29 +60,40 @@ def sorted_mass(cells: Table, mass: str) -> str:
     return f"{mass}_sorted" if mass in cells else mass
 
 
-def mass_of_first(cells: Table, c: Row, mass: str, count: pl.Expr) -> pl.Expr:
+def _mass_of_first(cells: Table, c: Row, mass: str, count: pl.Expr) -> pl.Expr:
     return c[f"{mass}_running"].gather(count) if mass in cells else c[mass] * count
 
 
-def mass_below(cells: Table, c: Row, group: str, mass: str, scores: pl.Expr) -> pl.Expr:
-    """The mass strictly below each score. Sorted scores are found many times faster."""
-    return mass_of_first(cells, c, mass, c[f"{group}_sorted"].search_sorted(scores, "left"))
+def mass_below(cells: Table, c: Row, group: str, mass: str, keys: pl.Expr) -> pl.Expr:
+    """The mass strictly below each key. Sorted keys are found many times faster."""
+    return _mass_of_first(cells, c, mass, c[f"{group}_sorted"].search_sorted(keys, "left"))
 
 
-def mass_from(cells: Table, c: Row, group: str, mass: str, scores: pl.Expr) -> pl.Expr:
-    """The mass at or above each score."""
-    everything = (
-        c[f"{mass}_running"].last() if mass in cells else c[mass] * c[f"{group}_sorted"].len()
-    )
-    return everything - mass_below(cells, c, group, mass, scores)
+def mass_from(cells: Table, c: Row, group: str, mass: str, keys: pl.Expr) -> pl.Expr:
+    """The mass at or above each key."""
+    everyone = c[f"{group}_sorted"].len()
+    everything = c[f"{mass}_running"].last() if mass in cells else c[mass] * everyone
+    return everything - mass_below(cells, c, group, mass, keys)
 
 
-def mass_outranked(cells: Table, c: Row, group: str, mass: str, scores: pl.Expr) -> pl.Expr:
-    """The mass below each score, with half of the mass tied with it."""
-    left, right = (c[f"{group}_sorted"].search_sorted(scores, side) for side in ("left", "right"))  # type: ignore[arg-type]
-    if mass not in cells:
-        return (left + right) * (c[mass] / 2)
-    return (mass_of_first(cells, c, mass, left) + mass_of_first(cells, c, mass, right)) / 2
+def with_outranked(cells: Table, group: str, other: str, mass: str) -> Table:
+    """Add `{group}_outranks`: for each member, the other group's mass below it and half of ties."""
+    own, others, name = f"{group}_sorted", f"{other}_sorted", f"{group}_outranks"
+    cells = cells.vectors(below=lambda c: c[others].search_sorted(c[own], "left"))
+    if "case_outranks" not in cells:
+        cells = cells.scalars(has_ties=lambda c: _has_ties(c[own], c[others], c.below))
+    cells = cells.vectors(**{name: lambda c: _mass_of_first(cells, c, mass, c.below)})
+
+    def with_ties(c: Row) -> pl.Expr:
+        up_to = _mass_of_first(cells, c, mass, c[others].search_sorted(c[own], "right"))
+        return (c[name] + up_to) / 2
+
+    return cells.replace_where("has_ties", **{name: with_ties})
+
+
+def _has_ties(own: pl.Expr, others: pl.Expr, below: pl.Expr) -> pl.Expr:
+    inside = below.search_sorted(others.len(), "left").first()
+    return (others.gather(below.head(inside)) == own.head(inside)).any()
 
 
 def unsorted(c: Row, group: str, values: pl.Expr) -> pl.Expr:

@@ -11,7 +11,7 @@ from .._labels import per_subject
 from .._table import Row, Table
 from .base import Metric, Request, Score, share
 from .bins import as_scores_are
-from .ranking import mass_below, mass_from, ranked
+from .ranking import key, mass_below, mass_from, ranked
 
 # The masses of the confusion table. `cleared` is the negatives that are controls.
 _PARTS = {
@@ -29,25 +29,22 @@ def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
     """A row for each cell and threshold, with its confusion table. Unlisted, at every score."""
     cells = ranked(cells)
     if listed is None:
-        cells = cells.vectors(
-            cut=lambda c: (
-                c.case_sorted.append(c.non_case_sorted)
-                .drop_nulls()
-                .drop_nans()
-                .append(pl.lit(math.inf))
-                .unique()
-                .sort()
-            )
-        ).with_lists(threshold=pl.col("cut") + pl.col("offset"))
+        cells = cells.vectors(cut=_every_score)
+        cells = cells.with_lists(threshold=pl.col("cut") + pl.col("offset"))
     else:
         cells = cells.vectors(cut=lambda c: as_scores_are(c, listed) - c.offset)
         cells = cells.with_lists(threshold=pl.lit(list(listed), pl.List(pl.Float64)))
 
     def part(group: str, mass: str, positive: bool) -> Callable[[Row], pl.Expr]:
-        return lambda c: (mass_from if positive else mass_below)(cells, c, group, mass, c.cut)
+        return lambda c: (mass_from if positive else mass_below)(cells, c, group, mass, key(c.cut))
 
     cells = cells.vectors(**{name: part(*spec) for name, spec in _PARTS.items()})
     return cells.explode("threshold", "cut", *_PARTS)
+
+
+def _every_score(c: Row) -> pl.Expr:
+    scores = c.case_score.append(c.non_case_score).drop_nulls().drop_nans()
+    return scores.append(pl.lit(math.inf)).unique().sort()
 
 
 def _ratio(name: str, title: str, above: Terms, below: Terms, if_empty: str) -> Metric:
