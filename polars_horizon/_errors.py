@@ -48,7 +48,7 @@ def horizon_errors() -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        found = re.search(f"{_OPEN}(.*?){re.escape(_CLOSE)}", str(error), re.DOTALL)
+        found = re.search(f'values: \\["{_OPEN}(.*?){re.escape(_CLOSE)}', str(error), re.DOTALL)
         if found is None:
             raise
         raise HorizonError(found[1]) from None

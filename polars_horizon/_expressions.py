@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
@@ -52,7 +53,7 @@ class HorizonExpr:
         cohort = _Cohort(self._expr, event, horizon, cause, censored_at_horizon)
         time, status = cohort.columns["time"], cohort.columns["status"]
         is_past = subjects.is_past(time, status, Row(lambda _: cohort.cutoff), cohort.design)
-        valid = _checked(cohort.table().with_columns(valid=pl.lit(True)), "valid")
+        valid = cohort.run(lambda table: table.with_columns(result=pl.lit(True)))
         return pl.when(valid).then(_labels.role(is_past, status)).alias("role")
 
     def ipcw(
@@ -70,9 +71,12 @@ class HorizonExpr:
             [1.0, 1.0, 0.0, 0.0, 2.0, 2.0]
         """
         cohort = _Cohort(self._expr, event, horizon, cause, censored_at_horizon)
-        labels = cohort.labelled(cohort.table())
-        labels = labels.vectors(ipcw=lambda c: _labels.ipcw(c).gather(c.order.arg_sort()))
-        weights = _checked(labels, "ipcw").explode()
+
+        def weigh(table: Table) -> Table:
+            labels = cohort.labelled(table)
+            return labels.vectors(result=lambda c: _labels.ipcw(c).gather(c.order.arg_sort()))
+
+        weights = cohort.run(weigh).explode().alias("ipcw")
         return weights.over(_as_expr(horizon)) if isinstance(horizon, str | pl.Expr) else weights
 
     def auc(
@@ -106,16 +110,18 @@ class HorizonExpr:
                 pl.lit("The horizon varies within a group. Group by it, with `over` or `group_by`.")
             ),
         )
-        labels = cohort.labelled(cohort.table(problem, score=score)).gather(["score"], "order")
-        cells = _labels.with_scores(
-            labels.with_columns(incomplete=pl.lit(False), is_signed=pl.lit(True)), cohort.design
-        )
-        scored = with_estimate(AUC.score(cells, Request(cohort.design)))
-        return _checked(scored, "estimate").alias("auc")
+
+        def estimate(table: Table) -> Table:
+            labels = cohort.labelled(table).gather(["score"], "order")
+            labels = labels.with_columns(incomplete=pl.lit(False), is_signed=pl.lit(True))
+            cells = _labels.with_scores(labels, cohort.design)
+            return with_estimate(AUC.score(cells, Request(cohort.design))).alias(result="estimate")
+
+        return cohort.run(estimate, problem, score=score).alias("auc")
 
 
 class _Cohort:
-    """One group's subjects. An expression's type is unknown here, so type checks are in the plan."""
+    """One group's subjects. Their types are unknown here, so the plan checks them."""
 
     def __init__(
         self,
@@ -172,12 +178,19 @@ class _Cohort:
             ),
         )
 
-    def table(self, *problems: pl.Expr, **more: pl.Expr) -> Table:
+    def run(self, step: Callable[[Table], Table], *problems: pl.Expr, **more: pl.Expr) -> pl.Expr:
+        """Check the subjects, take a step that adds `result`, and return that."""
         vectors = {name: expr.implode() for name, expr in (self.columns | more).items()}
-        cutoff, early = self.cutoff.first(), pl.coalesce(self._problem, *problems).first()
-        row = pl.struct(**vectors, cutoff=cutoff, cutoff_low=cutoff, early=early)
-        table = subjects.checked(Table(row, frozenset(vectors)), self.design)
-        return table.scalars(problem=lambda c: pl.coalesce(c.early, c.problem))
+        early = pl.coalesce(self._problem, *problems).first()
+        cutoff = self.cutoff.first()
+        fields = vectors | {"cutoff": cutoff, "cutoff_low": cutoff, "early": early}
+        row = pl.struct(value.alias(name) for name, value in fields.items())
+        table = step(subjects.checked(Table(pl.element(), frozenset(vectors)), self.design))
+        valid = passes(pl.coalesce(table.column("early"), table.column("problem")))
+        done = table.with_columns(result=pl.when(valid).then(table.column("result"))).data
+        assert isinstance(done, pl.Expr)
+        # Inside `list.eval` the steps run as they do on a frame, away from the caller's groups.
+        return pl.list(row).list.eval(done.struct.field("result")).list.first()
 
     def labelled(self, table: Table) -> Table:
         ordered = subjects.in_time_order(subjects.at_landmarks(table, self.design), self.design)
@@ -190,13 +203,5 @@ def _as_expr(given: IntoColumn | clock.Moment) -> pl.Expr:
     return pl.lit(clock.moments("horizon", [given])[0])
 
 
-def _is(expr: pl.Expr, kind: pl.Selector) -> pl.Expr:
+def _is(expr: pl.Expr, kind: cs.Selector) -> pl.Expr:
     return pl.dtype_of(expr).matches(kind)
-
-
-def _checked(table: Table, name: str) -> pl.Expr:
-    row = table.with_columns(
-        **{name: pl.when(passes(table.column("problem"))).then(table.column(name))}
-    )
-    assert isinstance(row.data, pl.Expr)
-    return row.data.struct.field(name)

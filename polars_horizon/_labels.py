@@ -30,7 +30,7 @@ from ._table import Formula, Row, Table, positions
 def cells(study: Study, *, influence: bool = False) -> Table:
     """The labelled cells, with `slot` and what G contributes if influence values will follow."""
     design, scores = study.design, study.scores
-    labels = horizons(study)
+    labels = _at_horizons(study)
     if influence:
         labels = _with_slots(model_for(design).prepare_estimation(labels), design)
     if not design.supplied:
@@ -39,7 +39,7 @@ def cells(study: Study, *, influence: bool = False) -> Table:
     return with_scores(labels, design)
 
 
-def horizons(study: Study) -> Table:
+def _at_horizons(study: Study) -> Table:
     """The labels of each cohort at each of its horizons."""
     design, keys = study.design, study.design.cohort_keys
     cohorts = model_for(design).fit(study.cohorts)
@@ -102,12 +102,11 @@ def _with_masses(table: Table, design: Design) -> Table:
     def event_free(c: Row) -> pl.Expr:
         return mass(c, "g_horizon", lambda vector: vector.slice(c.n_past))
 
-    def add(g: str) -> Callable[..., Table]:
-        return masses.vectors if "weight" in table or g in table else masses.scalars
+    def add(to: Table, g: str) -> Callable[..., Table]:
+        return to.vectors if "weight" in table or g in table else to.scalars
 
-    masses = table
-    masses = add("g")(case_mass=of_events("case_at"))
-    masses = add("g_horizon")(non_case_mass=event_free)
+    masses = add(table, "g")(case_mass=of_events("case_at"))
+    masses = add(masses, "g_horizon")(non_case_mass=event_free)
     if not design.competing:
         return masses.alias(control_mass="non_case_mass")
 

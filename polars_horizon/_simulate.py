@@ -42,7 +42,8 @@ def simulate(
     names = [f"model_{k + 1}" for k in range(models)] if isinstance(models, int) else list(models)
     if not isinstance(n, Integral) or n < 0 or not names or len(set(names)) < len(names):
         raise HorizonError(
-            f"Cannot simulate n={n!r}, models={models!r}. Give a count of subjects, and distinct models."
+            f"Cannot simulate n={n!r}, models={models!r}. "
+            "Give a count of subjects, and distinct models."
         )
     noise = models if isinstance(models, Mapping) else {name: k / 2 for k, name in enumerate(names)}
     times = moments("horizons", horizons)

@@ -14,7 +14,6 @@ from typing import Any
 
 import polars as pl
 
-
 # With the engine's 100,000 rows to a batch, this makes batches of about 400,000 entries.
 _ENTRIES_PER_TICK = 4
 

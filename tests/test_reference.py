@@ -33,7 +33,7 @@ def expected_groups():
         rows = pl.read_csv(FOLDER / f"{name}_expected.csv", schema_overrides={"landmark": pl.Int64})
         rows = rows.with_columns(pl.col("horizon").cast(pl.Float64))
         for (metric, variant), group in rows.group_by("metric", "variant", maintain_order=True):
-            # These rows score every horizon with one horizon's risk; `window` rows cover the metric.
+            # These score every horizon with one risk. The `window` rows cover the metric.
             if "marker_horizon" not in parse(variant):
                 yield pytest.param(
                     name, metric, parse(variant), group, id=f"{name}-{metric}-{variant}"

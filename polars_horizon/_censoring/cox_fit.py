@@ -74,7 +74,7 @@ def fit(
         exposure = share * ratio * sets.while_at_risk(hazard)
         value = leaving @ (z @ beta) - leaving[leaving > 0] @ np.log(at_risk[leaving > 0])
         information = z.T @ (z * exposure[:, None]) - mean.T @ (mean * leaving[:, None])
-        return value, (leaving - exposure) @ z, information
+        return float(value), (leaving - exposure) @ z, information
 
     start = np.zeros(z.shape[1])
     found = maximise(objective, start)
@@ -100,7 +100,7 @@ def estimation(
     through_g: pl.Series,
     *fitted: pl.Series,
 ) -> dict[str, Any]:
-    """Each subject's influence on an estimate by way of the baseline hazard and the coefficients."""
+    """Each subject's influence on an estimate through the baseline hazard and coefficients."""
     n = len(time)
     if n_past == 0:
         return {"estimation": np.zeros(n)}

@@ -33,7 +33,7 @@ class Uncensored(_Known):
 
 
 def _observed_to_horizon(table: Table, c: Row, strata: pl.Expr | None = None) -> pl.Expr:
-    """False where follow-up ends with a censoring before the horizon, which no G can make up for."""
+    """False where follow-up ends with a censoring by the horizon, which no G makes up for."""
     return ~ends_censored(c, weights(table, c), strata).any()
 
 

@@ -41,7 +41,7 @@ def align(blocks: Table, cohorts: Table, design: Design) -> Table:
     blocks = blocks.gather(names, "by_id")
 
     # Only a block whose checksum is off needs its ids looked up. The others get empty vectors.
-    differs = pl.col("checksum") != pl.col("block_checksum")
+    differs = (pl.col("checksum") != pl.col("block_checksum")) | pl.col("conflict").is_not_null()
     blocks = blocks.with_lists(
         **{n: pl.col(n).list.head(differs * pl.col(n).list.len()) for n in ("id", "by_id")}
     )

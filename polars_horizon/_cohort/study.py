@@ -61,8 +61,10 @@ def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: D
     training = training.alias(**names, training_problem="problem")
     training = training.select(*keys, *names, "training_problem")
     # A constant key stands in for none, since a cross join cannot keep unmatched cohorts.
-    on = keys or [pl.lit(0)]
-    joined = cohorts.frame.join(training.frame, on=on, how="left", nulls_equal=True)
+    on = [pl.col(key) for key in keys] or [pl.lit(0)]
+    joined = cohorts.frame.join(
+        training.frame, on=on, how="left", coalesce=bool(keys), nulls_equal=True
+    )
     table = Table(joined, cohorts.vector_names | training.vector_names)
     table = table.with_lists(**{name: pl.col(name).fill_null([]) for name in names})
     problem = pl.coalesce(

@@ -67,9 +67,10 @@ def draws(
 
     def run(packed: pl.DataFrame) -> pl.DataFrame:
         parts = {name: packed[name].drop_nulls().struct.unnest() for name in tables}
-        held = replace(
-            study, **{n: Table(parts[n].lazy(), t.vector_names) for n, t in tables.items()}
-        )  # type: ignore[arg-type]
+        ready = {name: Table(parts[name].lazy(), tables[name].vector_names) for name in tables}
+        held = Study(
+            design, ready["cohorts"], ready["scores"], ready.get("horizons", study.horizons)
+        )
         size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
         step = max(_BATCH_SCORES // max(size, 1), 1)
         units = _units(held).frame.collect()

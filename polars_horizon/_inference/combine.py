@@ -78,7 +78,10 @@ def contrasts(
                 "'.",
             )
         )
-    frame = guard(frame, pl.coalesce("problem", problem)).cache()
+    alone = pl.when(pl.col("model_rank").max() == 1).then(
+        pl.lit("`compare` needs two models, and the data has one. Check `model` and `risk`.")
+    )
+    frame = guard(frame, pl.coalesce("problem", problem, alone)).cache()
 
     values = ["estimate", "verdict", *table.vector_names & {"spread"}]
     names = frame.select(*models, "model_rank").unique()

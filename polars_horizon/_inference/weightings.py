@@ -68,7 +68,8 @@ def _check_range(start: Moment | None, end: Moment | None) -> None:
         type(ends[0]) is not type(ends[1]) or number(ends[0]) >= number(ends[1])
     ):
         raise HorizonError(
-            f"The range from {start} to {end} is empty or mixes kinds of time. Give a `start` before the `end`."
+            f"The range from {start} to {end} is empty or mixes kinds of time. "
+            "Give a `start` before the `end`."
         )
 
 

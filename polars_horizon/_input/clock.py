@@ -89,8 +89,10 @@ def number(moment: Moment) -> float:
 
 def moments(argument: str, given: Any) -> list[Moment]:
     """One or more listed times, checked: all numbers or all timedeltas, none repeated."""
-    single = not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0
-    values = [_moment(argument, value) for value in ([given] if single else given)]
+    if getattr(given, "ndim", None) == 0:
+        given = given[()]
+    listed = given if isinstance(given, Iterable) else [given]
+    values = [_moment(argument, value) for value in listed]
     if not values:
         raise HorizonError(f"`{argument}` is empty. List at least one value.")
     if len({isinstance(value, timedelta) for value in values}) > 1:

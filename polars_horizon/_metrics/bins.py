@@ -49,7 +49,7 @@ def has_own_curves(design: Design) -> bool:
 
 
 def binned(cells: Table, request: Request) -> Table:
-    """Add `edges`, and for each subject its `bin`, `bin_risk`, `bin_observed` and `bin_followed`."""
+    """Add `edges`, and each subject's `bin`, `bin_risk`, `bin_observed` and `bin_followed`."""
     cells = _with_edges(_labels.with_risks(cells, request.design), request.bins)
     cells = cells.vectors(
         bin=lambda c: (c.edges.search_sorted(c.risk, "right").cast(pl.Int64) - 1).clip(

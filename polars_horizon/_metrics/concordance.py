@@ -15,6 +15,7 @@ from .._cohort.study import Study
 from .._cohort.subjects import CASE
 from .._labels import per_subject
 from .._table import Formula, Row, Table, running_total
+from . import uno_strata
 from .base import Metric, Request, Score, constant, share
 from .pairs import higher_among_earlier, lower_among_later, weight_from, with_ranks
 
@@ -87,6 +88,8 @@ def _harrell(cells: Table, request: Request) -> Score:
 
 
 def _uno(cells: Table, request: Request) -> Score:
+    if request.design.stratified and request.design.training is None:
+        return uno_strata.score(cells, request)
     if not request.design.marginal:
         return Score(cells, lambda c: pl.lit(None), lambda c: {"unsupported": pl.lit(True)})
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from .._newton import Floats, maximise, whiten
 
-_KNOT_QUANTILES = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
+_KNOT_QUANTILES: tuple[list[float], ...] = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
 _NO_FIT: Floats = np.empty(0)
 
 

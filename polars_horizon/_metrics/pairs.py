@@ -33,7 +33,7 @@ def lower_among_later(table: Table, name: str, at: str, start: str, weight: str 
     table = table.alias(entry="rank", low=start).vectors(
         query=lambda c: c.rank.gather(c[at]), high=lambda c: pl.repeat(c.rank.len(), c[at].len())
     )
-    return _outranked(table, weight).alias(**{name: "outranked_weight"})
+    return outranked(table, name, weight)
 
 
 def higher_among_earlier(table: Table, name: str, at: str, start: str, weight: str) -> Table:
@@ -43,13 +43,11 @@ def higher_among_earlier(table: Table, name: str, at: str, start: str, weight: s
         low=lambda c: c.rank * 0,
         n_earlier=lambda c: c[start].search_sorted(positions(c.rank), "right"),
     )
-    table = _outranked(table.alias(high="n_earlier"), weight)
-    return table.vectors(
-        **{name: lambda c: running_total(c[weight]).gather(c.n_earlier) - c.outranked_weight}
-    )
+    table = outranked(table.alias(high="n_earlier"), name, weight)
+    return table.vectors(**{name: lambda c: running_total(c[weight]).gather(c.n_earlier) - c[name]})
 
 
-def _outranked(table: Table, weight: str | None) -> Table:
+def outranked(table: Table, result: str, weight: str | None) -> Table:
     """For each `query`, the weight of lower entries in positions [low, high), and half of equal.
 
     This is a wavelet matrix. From the top bit down, entries are stably split into those with a 0
@@ -73,13 +71,17 @@ def _outranked(table: Table, weight: str | None) -> Table:
             table = _split(table, 2**bit, weighted=weight is not None)
 
     def tied(c: Row) -> pl.Expr:
-        return c.high - c.low if weight is None else _between(c, running_total(c.entry_weight))
+        return (
+            c.high - c.low
+            if weight is None
+            else between(running_total(c.entry_weight), c.low, c.high)
+        )
 
-    return table.vectors(outranked_weight=lambda c: c.tally + tied(c) / 2)
+    return table.vectors(**{result: lambda c: c.tally + tied(c) / 2})
 
 
-def _between(c: Row, running: pl.Expr) -> pl.Expr:
-    return running.gather(c.high) - running.gather(c.low)
+def between(running: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+    return running.gather(high) - running.gather(low)
 
 
 def _split(table: Table, bit: int, *, weighted: bool) -> Table:
@@ -94,7 +96,9 @@ def _split(table: Table, bit: int, *, weighted: bool) -> Table:
         return moved
 
     def passed(c: Row) -> pl.Expr:
-        return _between(c, c.zero_weight) if weighted else c.zeros_to_high - c.zeros_to_low
+        return (
+            between(c.zero_weight, c.low, c.high) if weighted else c.zeros_to_high - c.zeros_to_low
+        )
 
     table = table.vectors(
         is_zero=lambda c: (c.entry & bit) == 0, is_one=lambda c: (c.query & bit) != 0

@@ -70,7 +70,7 @@ def decision_curve(
     ci: Interval = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
-    """The net benefit of treating those with a risk at or above each threshold, and of treating all.
+    """The net benefit of treating those at or above each threshold, and of treating all.
 
     Args:
         thresholds: Probabilities from 0 up to but excluding 1. By default 0.01, 0.02, ..., 0.99.
@@ -251,7 +251,7 @@ def _binned(cells: Table, request: Request, ci: float | None) -> pl.LazyFrame:
 
 
 def _with_bin_errors(cells: Table, design: Design) -> Table:
-    """Greenwood's standard error within each bin; under other censoring models, G counts as known."""
+    """Greenwood's standard error in each bin. Under other censoring models, G counts as known."""
     cells = cells.vectors(
         through_g=lambda c: (
             c.bin_mass * (binning.is_case(c) - c.bin_observed) / binning.bin_sum(c, c.bin_mass)

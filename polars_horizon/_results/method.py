@@ -88,6 +88,7 @@ def finish(
                 f"The result has its own column {name!r}, so a key cannot be called that. "
                 f"Rename the key, as in `by=pl.col({name!r}).alias('group')`."
             )
-    checked = guard(frame.select(*columns, "problem"), pl.col("problem"))
-    ordered = checked.sort(keys if order is None else order, nulls_last=True)
+    order = keys if order is None else order
+    needed = dict.fromkeys([*columns, *order, "problem"])
+    ordered = guard(frame.select(*needed), pl.col("problem")).sort(order, nulls_last=True)
     return ordered.select(**{new: pl.col(old) for old, new in columns.items()})

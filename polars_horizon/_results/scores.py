@@ -81,7 +81,7 @@ def auc(
     average: Weighting | None = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
-    """The chance that a case by the horizon has a higher risk than a control, weighted for censoring.
+    """The chance that a case by the horizon outranks a control, weighted for censoring.
 
     `ci`, `band` and `average` are as in `evaluate`.
 
@@ -266,7 +266,7 @@ def _window(window: clock.Moment | None, metrics: list[Metric], design: Design) 
         return None
     if window is None:
         raise HorizonError(
-            "`incident_auc` averages over the events near each horizon. Say how near with `window=`."
+            "`incident_auc` averages over events near each horizon. Say how near with `window=`."
         )
     width = clock.moments("window", [window])
     clock.check_same_kind(time=design.subject["time"].dtype, window=clock.dtype_of(width))

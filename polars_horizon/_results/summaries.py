@@ -28,6 +28,7 @@ _VALUES = {
     "status",
     *_COUNTS,
 }
+_UNIFORM = Uniform()
 _AT, _ESTIMATE = pl.col("horizon_at"), pl.col("estimate")
 
 
@@ -80,7 +81,7 @@ def _curves(frame: pl.LazyFrame, weighting: Weighting, horizon: str) -> _Curves:
 
 @method
 def average(
-    frame: pl.LazyFrame, weighting: Weighting = Uniform(), *, horizon: str = "horizon"
+    frame: pl.LazyFrame, weighting: Weighting = _UNIFORM, *, horizon: str = "horizon"
 ) -> pl.LazyFrame:
     """Average a table of estimates over its horizons, for each model, metric and cohort.
 
@@ -110,7 +111,7 @@ def average(
 @method
 def diagnose_curve(
     frame: pl.LazyFrame,
-    weighting: Weighting = Uniform(),
+    weighting: Weighting = _UNIFORM,
     *,
     horizon: str = "horizon",
     model: IntoColumns = "model",
