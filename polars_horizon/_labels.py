@@ -30,7 +30,7 @@ from ._table import Formula, Row, Table, positions
 def cells(study: Study, *, influence: bool = False) -> Table:
     """The labelled cells, with `slot` and what G contributes if influence values will follow."""
     design, scores = study.design, study.scores
-    labels = _at_horizons(study)
+    labels = at_horizons(study)
     if influence:
         labels = _with_slots(model_for(design).prepare_estimation(labels), design)
     if not design.supplied:
@@ -39,7 +39,7 @@ def cells(study: Study, *, influence: bool = False) -> Table:
     return with_scores(labels, design)
 
 
-def _at_horizons(study: Study) -> Table:
+def at_horizons(study: Study) -> Table:
     """The labels of each cohort at each of its horizons."""
     design, keys = study.design, study.design.cohort_keys
     cohorts = model_for(design).fit(study.cohorts)

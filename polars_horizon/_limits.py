@@ -6,6 +6,7 @@ from ._errors import HorizonError
 
 LIMITS = {
     "listed cells": 100_000,  # models x horizons x landmarks
+    "subjects in a cohort": 250_000_000,
     "bins": 1_000,
     "thresholds": 10_000,
     "replicates": 100_000,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._errors import message
+from .._input.columns import Frame
 from .._input.design import Design
 from .._table import Table
 from . import scores as scoring
@@ -26,8 +27,8 @@ class Study:
     horizons: Table  # the values of a horizon column in each cohort
 
 
-def assemble(frame: pl.LazyFrame, design: Design, *, for_resampling: bool = False) -> Study:
-    cohorts, blocks = read(frame, design, fixed_order=for_resampling)
+def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:
+    cohorts, blocks = read(frame.lazy(), design, fixed_order=for_resampling)
     if design.long_keys:
         cohorts = cohorts.pipe(pl.LazyFrame.cache)
     horizons = blocks.select(*design.keys_like("by_", "landmark", "horizon"))

@@ -10,6 +10,7 @@ from .._errors import example, message
 from .._input import clock
 from .._input.columns import is_number, is_text
 from .._input.design import Design
+from .._limits import LIMITS, over_limit
 from .._table import Row, Table, positions
 
 CENSORED, CASE, COMPETING = 0, 1, 2
@@ -203,6 +204,8 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
     for name in design.subject_like("covariate_"):
         if not is_text(design.subject[name].dtype):
             yield value(name, c[name].is_infinite(), "Covariates are finite.")
+    too_many = over_limit("subjects in a cohort", "Split the cohort with `by`.")
+    yield pl.when(c.time.len() > LIMITS["subjects in a cohort"]).then(pl.lit(too_many))
     if "landmark" in design.keys:
         yield bad_moment(c.start, c.landmark, "landmark", design)
     if "id" in design.subject:

@@ -9,6 +9,7 @@ import polars as pl
 
 from .._cohort.study import Study, assemble
 from .._input.clock import dtype_of
+from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import require_pairing
 from .._metrics.base import Metric, Request
@@ -25,7 +26,7 @@ def horizon_dtype(design: Design) -> pl.DataType:
 
 
 def infer(
-    frame: pl.LazyFrame,
+    frame: Frame,
     metrics: Sequence[Metric],
     request: Request,
     ci: float | Bootstrap | None,

@@ -9,6 +9,7 @@ import polars as pl
 
 from .._errors import HorizonError
 
+Frame = pl.DataFrame | pl.LazyFrame
 IntoColumn = str | pl.Expr
 IntoColumns = IntoColumn | Sequence[IntoColumn]
 
@@ -37,8 +38,8 @@ def is_text(dtype: pl.DataType) -> bool:
 class Source:
     """The caller's frame and its schema."""
 
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self.frame = frame
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame.lazy()
         self.schema = frame.collect_schema()
 
     def columns(self, argument: str, given: IntoColumns | None) -> list[Column]:

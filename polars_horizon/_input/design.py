@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from .._limits import LIMITS
 from .censoring import Censoring, KaplanMeier, Supplied
 from .clock import Moment
 from .columns import Column
@@ -35,6 +36,8 @@ class Design:
     probabilities_for: str | None = None
     # The other cohort of `KaplanMeier(data=...)`.
     training: tuple[pl.LazyFrame, Design] | None = None
+    # A bound on the size of a cohort: the height of an eager frame, or the most that is allowed.
+    most_subjects: int = LIMITS["subjects in a cohort"]
     # Whether the cohorts are bootstrap replicates, which are weighted and keyed by `replicate`.
     resampled: bool = False
 

@@ -16,17 +16,17 @@ from . import clock
 from . import risk as forms
 from .censoring import Cox, KaplanMeier, Supplied
 from .clock import Dates, Moment
-from .columns import Column, IntoColumns, Source, is_number, is_text, require
+from .columns import Column, Frame, IntoColumns, Source, is_number, is_text, require
 from .design import Design
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary
 
 
-def to_lazy(frame: Any) -> pl.LazyFrame:
-    """A Polars frame, or any Arrow stream, as a LazyFrame."""
+def to_polars(frame: Any) -> Frame:
+    """A Polars frame as it is, or any Arrow stream as a DataFrame."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy()
+        return frame
     if hasattr(frame, "__arrow_c_stream__"):
-        return pl.DataFrame(frame).lazy()
+        return pl.DataFrame(frame)
     raise HorizonError(
         f"Cannot read a {type(frame).__name__}. Pass a Polars frame or an Arrow stream, "
         "such as a pyarrow Table, a pandas DataFrame or a DuckDB relation."
@@ -34,7 +34,7 @@ def to_lazy(frame: Any) -> pl.LazyFrame:
 
 
 def resolve(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: forms.Risk,
     given: Vocabulary,
     *,
@@ -75,6 +75,8 @@ def resolve(
         missing=options["missing"],
         probabilities_for=probabilities_for,
     )
+    if isinstance(frame, pl.DataFrame):
+        design = replace(design, most_subjects=frame.height)
     _check_design(design, source, options)
     design = _spread_over_horizons(design)
     if isinstance(design.censoring, Supplied):
@@ -237,7 +239,7 @@ def _spread_over_horizons(design: Design) -> Design:
 
 
 def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFrame, Design]:
-    source = Source(to_lazy(data))
+    source = Source(to_polars(data))
 
     def has(column: Column) -> bool:
         return all(name in source.schema for name in column.expr.meta.root_names())

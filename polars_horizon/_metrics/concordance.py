@@ -11,13 +11,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from .._censoring.kaplan_meier import from_here_on
 from .._cohort.study import Study
 from .._cohort.subjects import CASE
 from .._labels import per_subject
-from .._table import Formula, Row, Table, running_total
+from .._table import Formula, Row, Table, positions, running_total
 from . import uno_strata
 from .base import Metric, Request, Score, constant, share
-from .pairs import higher_among_earlier, lower_among_later, weight_from, with_ranks
+from .pairs import outranked, with_ranks
 
 
 def compare_cases(study: Study, name: str, first_partner: Formula) -> Study:
@@ -32,9 +33,17 @@ def compare_cases(study: Study, name: str, first_partner: Formula) -> Study:
     shared = {weight: "weight"} if weight else {}
     cohorts = cohorts.alias(**shared).select(*keys, at, start, *shared)
     scores = with_ranks(study.scores).join(cohorts, keys)
-    scores = lower_among_later(scores, f"{name}_won", at, start, weight)
-    scores = scores.vectors(**{f"{name}_partners": lambda c: weight_from(c, weight, c[start])})
-    return replace(study, scores=scores)
+    scores = scores.alias(entry="rank", low=start).vectors(
+        query=lambda c: c.rank.gather(c[at]), high=lambda c: pl.repeat(c.rank.len(), c[at].len())
+    )
+
+    def partners(c: Row) -> pl.Expr:
+        if weight is None:
+            return (c.rank.len() - c[start]).cast(pl.Float64)
+        return from_here_on(c[weight]).append(pl.lit(0.0)).gather(c[start])
+
+    scores = outranked(scores, f"{name}_won", weight, study.design.most_subjects)
+    return replace(study, scores=scores.vectors(**{f"{name}_partners": partners}))
 
 
 def _after_tied_cases(c: Row) -> pl.Expr:
@@ -63,7 +72,14 @@ def _concordance(cells: Table, request: Request, pair_weight: Formula, g_power: 
         comparable=lambda c: c.pair_weight.dot(c.partners),
     )
     if request.influence:
-        cells = higher_among_earlier(cells, "lost", "case_at", "partners_from", "pair_weight")
+        # Each subject now meets the cases that it is a partner of, who are the first `n_earlier`.
+        cells = cells.alias(query="rank").vectors(
+            entry=lambda c: c.rank.gather(c.case_at),
+            low=lambda c: c.rank * 0,
+            n_earlier=lambda c: c.partners_from.search_sorted(positions(c.rank), "right"),
+        )
+        cells = cells.alias(high="n_earlier")
+        cells = outranked(cells, "beaten", "pair_weight", request.design.most_subjects)
 
     def as_case(c: Row) -> pl.Expr:
         part = c.pair_weight * (c.won - c.estimate * c.partners) / c.comparable
@@ -71,7 +87,7 @@ def _concordance(cells: Table, request: Request, pair_weight: Formula, g_power: 
 
     def as_partner(c: Row) -> pl.Expr:
         compared = running_total(c.pair_weight).gather(c.n_earlier)
-        return c.weight * (c.lost - c.estimate * compared) / c.comparable
+        return c.weight * (compared * (1 - c.estimate) - c.beaten) / c.comparable
 
     return Score(
         cells,

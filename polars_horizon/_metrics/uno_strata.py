@@ -33,7 +33,7 @@ def score(cells: Table, request: Request) -> Score:
         }
 
     if request.influence:
-        cells = _with_influence_parts(cells)
+        cells = _with_influence_parts(cells, request)
     return Score(
         cells,
         estimate=lambda c: share(c.concordant, c.comparable),
@@ -78,10 +78,10 @@ def _with_meetings(cells: Table, request: Request) -> Table:
         meeting_partners=lambda c: between(running_total(c.partner_weight), c.low, c.high),
     )
     weight = "partner_weight" if request.design.weighted else None
-    return outranked(cells, "meeting_won", weight)
+    return outranked(cells, "meeting_won", weight, request.design.most_subjects)
 
 
-def _with_influence_parts(cells: Table) -> Table:
+def _with_influence_parts(cells: Table, request: Request) -> Table:
     def own_block(c: Row, starts: pl.Expr) -> pl.Expr:
         """For each subject, the end of its stratum's meetings with cases that start by then."""
         count = starts.search_sorted(positions(c.rank), "right")
@@ -106,7 +106,7 @@ def _with_influence_parts(cells: Table) -> Table:
         parts = within(c.meeting_case, pl.Expr.sum, c.meeting_part).head(c.n_cases)
         return per_subject(c, parts, constant(0.0, c.non_case_score))
 
-    return outranked(cells, "beaten", "meeting_weight").vectors(
+    return outranked(cells, "beaten", "meeting_weight", request.design.most_subjects).vectors(
         as_case=as_case,
         as_partner=lambda c: c.weight * (c.compared * (1 - c.so_far) - c.beaten) / c.comparable,
         partner_g=lambda c: within(c.block, lambda v: v - v.shift(-1, fill_value=0), c.later_parts),

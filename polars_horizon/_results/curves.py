@@ -18,6 +18,7 @@ from .._inference.bootstrap import Bootstrap, check_level
 from .._inference.estimates import cell_problem, scored, unusable
 from .._inference.intervals import with_intervals
 from .._inference.pipeline import infer
+from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import resolve
 from .._input.risk import Risk
@@ -37,7 +38,7 @@ _SMOOTH_POINTS = 101
 
 @method
 def roc_curve(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     thresholds: float | Iterable[float] | None = None,
@@ -63,7 +64,7 @@ def roc_curve(
 
 @method
 def decision_curve(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     thresholds: float | Iterable[float] | None = None,
@@ -98,7 +99,7 @@ def _thresholds(given: float | Iterable[float]) -> list[float]:
 
 
 def _by_threshold(
-    frame: pl.LazyFrame,
+    frame: Frame,
     design: Design,
     metrics: list[Metric],
     listed: Sequence[float] | None,
@@ -147,7 +148,7 @@ def _first_verdict(verdicts: list[pl.Expr]) -> pl.Expr:
 
 @method
 def calibration_curve(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     bins: int | Iterable[float] = 10,

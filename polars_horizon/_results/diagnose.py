@@ -10,6 +10,7 @@ from .. import _labels
 from .._censoring.kaplan_meier import weights
 from .._cohort.study import assemble
 from .._inference.estimates import cell_problem, unusable
+from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import resolve
 from .._input.risk import Risk
@@ -27,9 +28,7 @@ _IPCW_QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 @method
-def diagnose(
-    frame: pl.LazyFrame, risk: Risk = "risk", **options: Unpack[Vocabulary]
-) -> pl.LazyFrame:
+def diagnose(frame: Frame, risk: Risk = "risk", **options: Unpack[Vocabulary]) -> pl.LazyFrame:
     """Counts, censoring weights and risks in each cell, with `flags` for what needs a look.
 
     `flags` is a comma-separated text, empty when all is well: "few_cases" and "few_controls"

@@ -11,6 +11,7 @@ from .. import _labels
 from .._cohort.study import assemble
 from .._errors import HorizonError, guard
 from .._inference.estimates import cell_problem
+from .._input.columns import Frame
 from .._input.resolve import resolve
 from .._input.vocabulary import Vocabulary
 from .._table import positions
@@ -20,7 +21,7 @@ _ROW = "__polars_horizon_row__"
 
 
 @method
-def label(frame: pl.LazyFrame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
+def label(frame: Frame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
     """The input at each horizon, with each row's `role` and censoring weight, `ipcw`.
 
     A role is "case", "control", "competing" or "censored". `ipcw` leaves out any sampling weight,
@@ -32,7 +33,7 @@ def label(frame: pl.LazyFrame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
         ['case', 'case', 'censored', 'censored', 'control', 'control']
     """
     # Row numbers stand in for the scores, and so come out beside their labels.
-    numbered = frame.with_row_index(_ROW).cache()
+    numbered = frame.lazy().with_row_index(_ROW).cache()
     design = resolve(numbered, _ROW, options)
     if design.missing == "skip_model":
         design = replace(design, missing="raise")

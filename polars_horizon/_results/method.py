@@ -10,7 +10,8 @@ from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 import polars as pl
 
 from .._errors import HorizonError, guard, horizon_errors
-from .._input.resolve import to_lazy
+from .._input.columns import Frame
+from .._input.resolve import to_polars
 from .._input.vocabulary import DEFAULTS, Vocabulary
 
 P = ParamSpec("P")
@@ -33,13 +34,13 @@ class Method(Protocol[P]):
     ) -> pl.DataFrame: ...
 
 
-def method(plan: Callable[Concatenate[pl.LazyFrame, P], pl.LazyFrame]) -> Method[P]:
-    """Publish a function from LazyFrame to LazyFrame."""
+def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
+    """Publish a function that builds a plan."""
 
     @takes_vocabulary
     @functools.wraps(plan)
     def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
-        result = plan(to_lazy(frame), *args, **kwargs)
+        result = plan(to_polars(frame), *args, **kwargs)
         if isinstance(frame, pl.LazyFrame):
             return result
         with horizon_errors():

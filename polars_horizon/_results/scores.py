@@ -15,6 +15,7 @@ from .._inference.intervals import with_band, with_intervals
 from .._inference.pipeline import horizon_dtype, infer
 from .._inference.weightings import Weighting
 from .._input import clock
+from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import require_pairing, resolve
 from .._input.risk import Risk
@@ -39,7 +40,7 @@ CALIBRATION = [
 
 @method
 def evaluate(
-    frame: pl.LazyFrame,
+    frame: Frame,
     metrics: str | Sequence[str] = ("auc", "brier"),
     *,
     risk: Risk = "risk",
@@ -73,7 +74,7 @@ def evaluate(
 
 @method
 def auc(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     ci: Interval = None,
@@ -94,7 +95,7 @@ def auc(
 
 @method
 def brier(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     ci: Interval = None,
@@ -115,7 +116,7 @@ def brier(
 
 @method
 def concordance(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     ci: Interval = None,
@@ -136,7 +137,7 @@ def concordance(
 
 @method
 def calibration(
-    frame: pl.LazyFrame,
+    frame: Frame,
     risk: Risk = "risk",
     *,
     ci: Interval = None,
@@ -158,7 +159,7 @@ def calibration(
 
 @method
 def compare(
-    frame: pl.LazyFrame,
+    frame: Frame,
     metrics: str | Sequence[str] = "auc",
     *,
     risk: Risk = "risk",
@@ -193,7 +194,7 @@ def compare(
 
 
 def _table(
-    frame: pl.LazyFrame,
+    frame: Frame,
     names: str | Sequence[str],
     risk: Risk,
     options: Vocabulary,

@@ -11,7 +11,7 @@ from .._errors import HorizonError, message
 from .._inference.average import AVERAGE_KEYS, averaged, check_weighting, weighed, weighted_mean
 from .._inference.weightings import EventWeighted, Uniform, Weighting
 from .._input import clock
-from .._input.columns import IntoColumns, Source, is_number, named
+from .._input.columns import Frame, IntoColumns, Source, is_number, named
 from .._table import Table, first_of, join
 from .method import finish, method
 
@@ -43,7 +43,7 @@ class _Curves(NamedTuple):
         return ["curve", *self.names]
 
 
-def _curves(frame: pl.LazyFrame, weighting: Weighting, horizon: str) -> _Curves:
+def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
     source = Source(frame)
     if "estimate" not in source.schema:
         raise HorizonError(
@@ -60,7 +60,7 @@ def _curves(frame: pl.LazyFrame, weighting: Weighting, horizon: str) -> _Curves:
     keys = [name for name in source.schema if name not in _VALUES and name != horizon]
     names = {f"key_{k}": name for k, name in enumerate(keys)}
     counts = [name for name in _COUNTS if name in source.schema]
-    curves = frame.select(
+    curves = source.frame.select(
         *counts,
         **{key: named(name) for key, name in names.items()},
         horizon=time.expr,
@@ -81,7 +81,7 @@ def _curves(frame: pl.LazyFrame, weighting: Weighting, horizon: str) -> _Curves:
 
 @method
 def average(
-    frame: pl.LazyFrame, weighting: Weighting = _UNIFORM, *, horizon: str = "horizon"
+    frame: Frame, weighting: Weighting = _UNIFORM, *, horizon: str = "horizon"
 ) -> pl.LazyFrame:
     """Average a table of estimates over its horizons, for each model, metric and cohort.
 
@@ -110,7 +110,7 @@ def average(
 
 @method
 def diagnose_curve(
-    frame: pl.LazyFrame,
+    frame: Frame,
     weighting: Weighting = _UNIFORM,
     *,
     horizon: str = "horizon",
