@@ -1,0 +1,71 @@
+"""`plot`: an Altair chart of any result. Altair itself is loaded on use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import polars as pl
+
+from .._errors import horizon_errors
+from .._input.resolve import to_lazy
+from .._results.method import ArrowStream
+from .extra import plot_extra
+
+if TYPE_CHECKING:
+    from .canvas import Chart
+
+Kind = Literal[
+    "horizons",
+    "forest",
+    "roc",
+    "pr",
+    "distribution",
+    "calibration",
+    "decision",
+    "follow_up",
+    "shifts",
+    "weights",
+]
+
+
+def plot(
+    result: pl.DataFrame | pl.LazyFrame | ArrowStream,
+    /,
+    kind: Kind | None = None,
+    *,
+    model: str | Sequence[str] | None = "model",
+    horizon: str | None = "horizon",
+    by: str | Sequence[str] | None = None,
+    title: str | None = None,
+    width: int | None = None,
+    height: int | None = None,
+) -> Chart:
+    """Draw the result of any method as an Altair chart. A lazy result is collected.
+
+    Models become colours, and cohorts and landmarks become panels. The subtitle counts the rows
+    whose `status` is not "ok".
+
+    Args:
+        kind: By default it follows from the result. Estimates can be drawn over "horizons" or as
+            a "forest"; a ROC curve as "roc", as "pr" (precision-recall) or as the "distribution"
+            of risks among cases and controls.
+        model: The columns that name the model. Without "model", the key before the horizon.
+        horizon: The column of horizons. Without "horizon", the last key if it holds times.
+            None turns either off.
+        by: Columns added to the result that should get panels too, as its own keys do.
+        title: A heading for the chart.
+        width: Of one panel, in pixels.
+        height: Of one panel, in pixels.
+
+    Example:
+        >>> chart = predictions.horizon.auc(ci=0.95).horizon.plot(title="Discrimination")
+        >>> chart.to_dict()["title"]["text"]
+        'Discrimination'
+    """
+    with plot_extra():
+        from .canvas import Style
+        from .draw import draw
+    with horizon_errors():
+        table = to_lazy(result).collect()
+    return draw(table, kind, Style(title, width, height), model=model, horizon=horizon, by=by)

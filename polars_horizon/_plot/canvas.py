@@ -1,0 +1,169 @@
+"""What all charts share: their data, colours, tooltips, reference lines and panels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import altair as alt
+import polars as pl
+
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.ConcatChart
+
+# Okabe and Ito's palette for colour-blind readers, less the yellow that vanishes on white.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+GREY = "#777777"
+_NOTE_COLOUR = "#555555"
+_DASHES = [[1, 0], [6, 3], [2, 2], [8, 2, 2, 2]]
+COLUMNS = 3
+_ROW_HEIGHT = 22
+_LEGEND_ROWS = 10
+
+
+class Style(NamedTuple):
+    title: str | None = None
+    width: int | None = None
+    height: int | None = None
+    # Unseen marks that carry the tooltips of lines, and that a static picture can do without.
+    hover: bool = True
+
+
+class Drawing(NamedTuple):
+    chart: Chart
+    notes: Sequence[str] = ()  # How to read it.
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """Tidy rows, and the parts to draw them with."""
+
+    rows: pl.DataFrame
+    style: Style
+    models: list[str]
+    horizon_title: str
+    differences: bool
+
+    def has(self, name: str) -> bool:
+        return name in self.rows.columns
+
+    @property
+    def has_panels(self) -> bool:
+        return self.rows["panel"].n_unique() > 1
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.models) > len(COLOURS)
+
+    @property
+    def shade(self) -> float:
+        """The opacity of intervals, which fade as more of them overlap."""
+        return 0.4 / min(max(len(self.models), 2), 8)
+
+    @property
+    def rows_height(self) -> int:
+        """For a panel with a row for each model."""
+        return _ROW_HEIGHT * max(len(self.models), 2)
+
+    @property
+    def _legend_title(self) -> str:
+        return "Contrast" if self.differences else "Model"
+
+    def model_rows(self) -> alt.Y:
+        axis = alt.Axis(labelLimit=320, ticks=False, domain=False, labelPadding=6)
+        return alt.Y("model:N", title=None, scale=alt.Scale(domain=self.models), axis=axis)
+
+    def colour(self) -> alt.Color:
+        colours = list(islice(cycle(COLOURS), len(self.models)))
+        legend = alt.Legend(
+            symbolType="stroke",
+            symbolSize=500,
+            symbolStrokeWidth=2,
+            symbolLimit=0,
+            columns=2 if len(self.models) > _LEGEND_ROWS else 1,
+        )
+        return alt.Color(
+            "model:N",
+            title=self._legend_title,
+            scale=alt.Scale(domain=self.models, range=colours),
+            legend=legend if any(self.models) else None,
+        )
+
+    def lines(self, base: alt.Chart, **mark: Any) -> alt.Chart:
+        """A line for each model. When the colours run out, they return with another dash."""
+        lines: alt.Chart = base.mark_line(strokeWidth=1.8, **mark).encode(self.colour())
+        if self.is_crowded:
+            dashes = [_DASHES[k // len(COLOURS) % len(_DASHES)] for k in range(len(self.models))]
+            scale = alt.Scale(domain=self.models, range=dashes)
+            lines = lines.encode(alt.StrokeDash("model:N", title=self._legend_title, scale=scale))
+        return lines
+
+    def tooltip(self, rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
+        """Tooltips for those of the columns that the rows have."""
+        titles = {"model": "Model", "at": "Horizon", **titles, "status": "Status"}
+        return [
+            alt.Tooltip(f"{name}:Q", title=title, format=".4~g" if dtype.is_float() else ",")
+            if dtype.is_numeric()
+            else alt.Tooltip(f"{name}:N", title=title)
+            for name, title in titles.items()
+            if (dtype := rows.schema.get(name)) is not None
+        ]
+
+    def points(self, base: alt.Chart, tooltip: list[alt.Tooltip], *, seen: bool) -> list[alt.Chart]:
+        if not seen and not self.style.hover:
+            return []
+        points = base.mark_circle(size=30 if seen else 80, opacity=1, fillOpacity=int(seen))
+        return [points.encode(self.colour(), tooltip=tooltip)]
+
+    def panels(
+        self,
+        rows: pl.DataFrame,
+        layers: Sequence[alt.Chart],
+        size: tuple[int, int],
+        own_scales: str = "",
+    ) -> Chart:
+        """The layers, once for each panel. `own_scales` names the axes that panels don't share."""
+        # As text, the rows escape Altair's limit of 5,000 and its slow check of each one.
+        data = alt.InlineData(values=rows.write_json(), format={"type": "json"})
+        width, height = self.style.width or size[0], self.style.height or size[1]
+        chart = alt.LayerChart(layer=list(layers), data=data, width=width, height=height)
+        if (rows["panel"] == "").all():
+            return chart
+        panel = alt.Facet("panel:N", title=None, sort=alt.EncodingSortField("panel_order", "min"))
+        columns = 2 if rows["panel"].n_unique() == 4 else COLUMNS
+        resolve: dict[str, Any] = dict.fromkeys(own_scales, "independent")
+        # Each panel has its own x axis, which would otherwise float under an unfilled last row.
+        facets = chart.facet(panel, columns=columns).resolve_axis(x="independent")
+        return cast("Chart", facets.resolve_scale(**resolve))
+
+
+def reference_line(**position: float | str) -> alt.Chart:
+    """One dashed line in each panel. A position is a value, or a column constant in the panel."""
+    fields: dict[str, Any] = {
+        f"line_{channel}": f"datum.{at}" if isinstance(at, str) else str(at)
+        for channel, at in position.items()
+    }
+    line = alt.Chart().transform_calculate(**fields).transform_aggregate([], groupby=list(fields))
+    encoding: dict[str, Any] = {c: f"line_{c}" + ":Q" * (c in "xy") for c in position}
+    return cast("alt.Chart", line.mark_rule(color=GREY, strokeDash=[4, 4]).encode(**encoding))
+
+
+def finished(drawing: Drawing, title: str | None) -> Chart:
+    chart, notes = drawing
+    if title:
+        chart = chart.properties(title=alt.Title(title, subtitle=list(notes), fontSize=15))
+    elif notes:
+        # A subtitle is not drawn without a title.
+        plain = alt.Title(list(notes), fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)
+        chart = chart.properties(title=plain)
+    styled: Chart = (
+        chart.configure_view(stroke=None)
+        .configure_axis(
+            gridColor="#ececec", labelFontSize=11, titleFontSize=12, titleFontWeight="normal"
+        )
+        .configure_header(labelFontSize=12, labelFontWeight="bold", labelPadding=4)
+        .configure_legend(labelFontSize=11, labelLimit=320)
+        .configure_title(anchor="start", subtitleColor=_NOTE_COLOUR, offset=12)
+    )
+    return styled

@@ -1,0 +1,141 @@
+"""ROC, precision-recall, calibration and decision curves."""
+
+from __future__ import annotations
+
+import altair as alt
+import polars as pl
+
+from .canvas import GREY, Canvas, Drawing, reference_line
+from .thin import thin
+
+_FEW_POINTS = 25
+_UNIT = alt.Scale(domain=[0, 1])
+_TICKS = alt.Axis(tickCount=5)
+_BY_THRESHOLD = {
+    "threshold": "Threshold",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+}
+
+
+def roc(canvas: Canvas) -> Drawing:
+    alarms = {"alarms": "", "alarms_lower": "_upper", "alarms_upper": "_lower"}
+    rows = canvas.rows.with_columns(
+        (1 - pl.col(f"specificity{suffix}")).alias(name)
+        for name, suffix in alarms.items()
+        if canvas.has(f"specificity{suffix}")
+    )
+    titles = {"alarms": "1 \N{MINUS SIGN} specificity", "sensitivity": "Sensitivity"}
+    return _by_threshold(canvas, rows, titles, reference_line(x=0, y=0, x2=1, y2=1), "linear")
+
+
+def precision_recall(canvas: Canvas) -> Drawing:
+    chance = pl.col("ppv").filter((pl.col("specificity") == 0) & (pl.col("sensitivity") == 1))
+    rows = canvas.rows.with_columns(chance=chance.min().over("curve"))
+    titles = {"sensitivity": "Recall (sensitivity)", "ppv": "Precision (PPV)"}
+    # Straight lines between the points would overstate precision.
+    return _by_threshold(canvas, rows, titles, reference_line(y="chance"), "step-before")
+
+
+def _by_threshold(
+    canvas: Canvas, rows: pl.DataFrame, titles: dict[str, str], chance: alt.Chart, interpolate: str
+) -> Drawing:
+    (x, x_title), (y, y_title) = titles.items()
+    ordered = rows.sort("curve", "threshold", descending=[False, True], maintain_order=True)
+    rows = thin(ordered, pl.col(x), pl.col(y)).with_row_index("step")
+
+    def across(name: str) -> alt.X:
+        return alt.X(f"{name}:Q", title=x_title, scale=_UNIT, axis=_TICKS)
+
+    def up(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title=y_title, scale=_UNIT, axis=_TICKS)
+
+    base = alt.Chart().encode(x=across(x), y=up(y))
+    layers = [
+        chance,
+        canvas.lines(base.encode(order="step:Q", detail="curve:N"), interpolate=interpolate),
+    ]
+    has_intervals = canvas.has("sensitivity_lower")
+    if has_intervals:
+        bars = base.mark_rule(strokeOpacity=0.6).encode(canvas.colour())
+        layers.append(bars.encode(x=across(f"{x}_lower"), x2=f"{x}_upper"))
+        layers.append(bars.encode(y=up(f"{y}_lower"), y2=f"{y}_upper"))
+    layers += canvas.points(base, canvas.tooltip(rows, **_BY_THRESHOLD), seen=_is_sparse(rows))
+    notes = ["Bars: confidence intervals."] * has_intervals
+    return Drawing(canvas.panels(rows, layers, _square(canvas)), notes)
+
+
+def calibration(canvas: Canvas) -> Drawing:
+    binned, has_intervals = canvas.has("bin_lower"), canvas.has("lower")
+    risk = "mean_risk" if binned else "risk"
+    highest = pl.max_horizontal(risk, "observed", *["upper"] * has_intervals).max()
+    # The diagonal runs to the panel's highest value, and so gives both axes the same range.
+    rows = canvas.rows.with_columns(limit=highest.over("panel"))
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title="Observed risk", axis=_TICKS)
+
+    base = alt.Chart().encode(x=alt.X(f"{risk}:Q", title="Predicted risk", axis=_TICKS))
+    curve = base.encode(y=y("observed"))
+    layers = [reference_line(x=0, y=0, x2="limit", y2="limit")]
+    if has_intervals:
+        bars = base.mark_rule(strokeOpacity=3 * canvas.shade).encode(y=y("lower"), y2="upper")
+        layers.append(bars.encode(canvas.colour()))
+    layers.append(canvas.lines(curve.encode(detail="curve:N")))
+    titles = {risk: "Predicted", "observed": "Observed", "lower": "Lower", "upper": "Upper"}
+    tooltip = canvas.tooltip(rows, **titles, bin_lower="Bin from", bin_upper="Bin to", n="Subjects")
+    if binned:
+        legend = alt.Legend(tickCount=3, symbolFillColor=GREY, format=",d")
+        size = alt.Size(
+            "n:Q",
+            title="Subjects in bin",
+            scale=alt.Scale(range=[0, 20 if canvas.is_crowded else 70]),
+            legend=legend,
+        )
+        layers.append(curve.mark_circle(opacity=1).encode(canvas.colour(), size, tooltip=tooltip))
+    else:
+        layers += canvas.points(curve, tooltip, seen=False)
+    notes = ["Bars: confidence intervals."] * has_intervals
+    return Drawing(canvas.panels(rows, layers, _square(canvas), own_scales="xy"), notes)
+
+
+def decision(canvas: Canvas) -> Drawing:
+    has_intervals = canvas.has("net_benefit_lower")
+    highest = pl.max_horizontal("net_benefit", "treat_all", *["net_benefit_upper"] * has_intervals)
+    top = canvas.rows.select(highest.max().fill_null(0).clip(0.01)).item() * 1.05
+    # Net benefit falls without bound as the threshold nears 1, where nobody would act on it.
+    scale = alt.Scale(domain=[-top / 5, top], nice=False)
+    shown = pl.col("net_benefit").clip(-top / 5) / top
+    rows = thin(canvas.rows.sort("curve", "threshold"), pl.col("threshold"), shown)
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title="Net benefit", scale=scale, axis=_TICKS)
+
+    base = alt.Chart().encode(x=alt.X("threshold:Q", title="Risk threshold", axis=_TICKS))
+    treat_all = base.transform_aggregate(treat_all="mean(treat_all)", groupby=["threshold"])
+    layers = [
+        reference_line(y=0),
+        treat_all.mark_line(color=GREY, strokeWidth=1.2, clip=True).encode(y=y("treat_all")),
+    ]
+    if has_intervals:
+        area = base.mark_area(fillOpacity=canvas.shade, clip=True)
+        layers.append(
+            area.encode(canvas.colour(), y=y("net_benefit_lower"), y2="net_benefit_upper")
+        )
+    curve = base.encode(y=y("net_benefit"))
+    layers.append(canvas.lines(curve, clip=True))
+    titles = {"threshold": "Threshold", "net_benefit": "Net benefit", "treat_all": "Treat all"}
+    in_view = curve.transform_filter(alt.datum.net_benefit >= -top / 5)
+    layers += canvas.points(in_view, canvas.tooltip(rows, **titles), seen=_is_sparse(rows))
+    notes = ["Grey: treat all. Dashed: treat none. The axis stops a little below zero."]
+    notes += ["Shaded: pointwise confidence intervals."] * has_intervals
+    return Drawing(canvas.panels(rows, layers, _square(canvas)), notes)
+
+
+def _is_sparse(rows: pl.DataFrame) -> bool:
+    return rows.height <= _FEW_POINTS * rows["curve"].n_unique()
+
+
+def _square(canvas: Canvas) -> tuple[int, int]:
+    return (220, 220) if canvas.has_panels else (340, 340)

@@ -1,0 +1,120 @@
+"""Which method a result came from, and what each of its key columns stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import polars as pl
+
+from .._errors import HorizonError
+from .._inference.average import AVERAGE_KEYS
+from .._input.clock import is_time
+from .._input.columns import Source
+
+Names = str | Sequence[str] | None
+
+
+class Shape(NamedTuple):
+    """The columns of one sort of result, apart from its keys."""
+
+    required: tuple[str, ...]  # The keys come before the first of these.
+    kinds: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    along: tuple[str, ...] = ()  # What tells apart the rows with the same keys.
+
+
+def _bounds(*prefixes: str) -> tuple[str, ...]:
+    return tuple(prefix + bound for prefix in prefixes for bound in ("lower", "upper"))
+
+
+_ESTIMATED = (*_bounds("", "band_"), "metric", "p_value", "n", "n_cases")
+_ROC = ("threshold", "sensitivity", "specificity", "ppv")
+_SHIFTS = ("coarser_grid_shift", "later_start_shift", "earlier_end_shift")
+LABELS = Shape(("role", "ipcw"), ("weights",))
+# Labels come first, as they also carry whatever columns the predictions had.
+_SHAPES = [
+    LABELS,
+    Shape((*AVERAGE_KEYS, "estimate"), ("forest",), _ESTIMATED, ("metric", *AVERAGE_KEYS)),
+    Shape(("estimate",), ("horizons", "forest"), _ESTIMATED, ("metric",)),
+    Shape(_ROC, ("roc", "pr", "distribution"), _bounds(*(f"{n}_" for n in _ROC[1:])), _ROC),
+    Shape(
+        ("threshold", "net_benefit", "treat_all"),
+        ("decision",),
+        _bounds("net_benefit_"),
+        ("threshold",),
+    ),
+    Shape(
+        ("bin_lower", "bin_upper", "n", "mean_risk", "observed"),
+        ("calibration",),
+        _bounds(""),
+        ("bin_lower",),
+    ),
+    Shape(("risk", "observed"), ("calibration",), along=("risk",)),
+    Shape(("n", "n_cases", "n_competing", "n_censored", "flags"), ("follow_up",)),
+    Shape(
+        ("n_horizons", "average", "n_reversals", *_SHIFTS), ("shifts",), ("metric",), ("metric",)
+    ),
+]
+
+
+def shape_of(result: pl.DataFrame) -> Shape:
+    for shape in _SHAPES:
+        if set(shape.required) <= set(result.columns):
+            return shape
+    raise HorizonError(
+        f"`plot` draws results, and the columns {result.columns[:12]} are not those of one. Score "
+        "the predictions first, as in `frame.horizon.auc().horizon.plot()`, and keep the columns."
+    )
+
+
+class Roles(NamedTuple):
+    """The result's key columns, under the caller's names."""
+
+    cohort: list[str]
+    model: list[str]
+    reference: list[str]
+    horizon: list[str]  # One at most, like `repeat`.
+    repeat: list[str]
+
+    @property
+    def keys(self) -> list[str]:
+        return [name for names in self for name in names]
+
+
+def roles_of(
+    result: pl.DataFrame, shape: Shape, model: Names, horizon: str | None, by: Names
+) -> Roles:
+    """Go by the usual names, or else by the order: cohort, model, reference, horizon, repeat."""
+    source = Source(result.lazy())
+
+    def given(argument: str, names: Names) -> list[str]:
+        absent = names == argument and argument not in result.columns
+        return [] if absent else [column.name for column in source.columns(argument, names)]
+
+    models, horizons, extra = given("model", model), given("horizon", horizon), given("by", by)
+    for name in horizons:
+        source.column("horizon", name, is_time, "a number or a Duration")
+    if shape is LABELS:
+        cohort = dict.fromkeys([*extra, *given("landmark", "landmark")])
+        return Roles(list(cohort), [], [], horizons, [])
+
+    leading = takewhile(lambda name: name not in shape.required, result.columns)
+    keys = [name for name in leading if name not in ("metric", *extra)]
+    repeat = [name for name in keys[-1:] if name == "repeat" and name not in models]
+    keys = [name for name in keys if name not in repeat]
+    compared = [name for name in keys if f"reference_{name}" in keys]
+    # A cohort may be called "reference" too, but comes before the model.
+    references = [f"reference_{n}" for n in compared] or [n for n in keys[1:] if n == "reference"]
+
+    may_have_horizon = horizon and "n_horizons" not in shape.required
+    if may_have_horizon and not horizons and len(keys) > 1 and keys[-1] not in models + references:
+        horizons = [name for name in keys[-1:] if is_time(result.schema[name])]
+    keys = [name for name in keys if name not in horizons + references]
+    if model == "model":
+        # Listed risk columns beside a model column are named in a key of their own.
+        listed = ["risk"] if keys[-2:] == ["model", "risk"] else []
+        models = compared or models + listed or keys[-1:]
+    cohort = dict.fromkeys(name for name in keys + extra if name not in models + horizons)
+    return Roles(list(cohort), models, references, horizons, repeat)

@@ -1,0 +1,241 @@
+import json
+import subprocess
+import sys
+from datetime import timedelta
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+import vl_convert
+from polars.testing import assert_frame_equal
+
+import polars_horizon as ph
+from polars_horizon._metrics import METRICS, Metric
+
+PREDICTIONS = ph.simulate(300, models=["cox", "forest"], horizons=[1, 3, 5]).with_columns(
+    site=pl.col("id") % 2
+)
+SCORE = PREDICTIONS.horizon
+BINARY = PREDICTIONS.filter(horizon=3).drop("horizon", "time")
+
+
+def svg(chart):
+    return ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict()))
+
+
+def texts(chart):
+    """Every line of text in the rendered chart, in order."""
+    return [text for text in svg(chart).itertext() if text.strip()]
+
+
+def drawn(chart):
+    """The rows behind a chart of one metric."""
+    (values,) = chart.to_dict()["datasets"].values()
+    return pl.DataFrame(json.loads(values), infer_schema_length=None)
+
+
+def marks(chart, kind):
+    groups = [g for g in svg(chart).iter() if f"mark-{kind} role-mark" in g.get("class", "")]
+    return [mark for group in groups for mark in group]
+
+
+CHARTS = {
+    "intervals": (lambda: SCORE.auc(ci=0.95), None, ["AUC", "Horizon", "cox", "forest"]),
+    "bands": (
+        lambda: SCORE.brier(ci=0.95, band=True),
+        None,
+        ["Shaded: simultaneous bands. Bars: pointwise intervals."],
+    ),
+    "metrics and cohorts": (
+        lambda: SCORE.evaluate(["auc", "oe_ratio"], by="site"),
+        None,
+        ["AUC", "Observed / expected", "site 0", "site 1"],
+    ),
+    "landmarks": (lambda: SCORE.auc(landmark=[0, 0.5]), None, ["landmark 0", "landmark 0.5"]),
+    "forest by choice": (lambda: SCORE.auc(ci=0.95), "forest", ["horizon 1", "horizon 5"]),
+    "binary": (lambda: BINARY.horizon.auc(outcome="event", ci=0.95), None, ["AUC", "cox"]),
+    "no horizon": (lambda: BINARY.with_columns(time="id").horizon.concordance(), None, ["Uno's C"]),
+    "average": (
+        lambda: SCORE.auc(average=ph.Uniform(1, 4), ci=0.95),
+        None,
+        ["Average from 1 to 4, uniform in time, linear between horizons."],
+    ),
+    "point average": (lambda: SCORE.auc().horizon.average(), None, ["AUC", "forest"]),
+    "contrasts": (
+        SCORE.compare,
+        None,
+        ["AUC, difference", "forest \N{MINUS SIGN} cox", "horizon 3"],
+    ),
+    "contrast curve": (SCORE.compare, "horizons", ["Contrast", "Horizon"]),
+    "roc": (SCORE.roc_curve, None, ["Sensitivity", "horizon 1"]),
+    "roc intervals": (
+        lambda: SCORE.roc_curve(thresholds=[0.2, 0.4], ci=0.95),
+        None,
+        ["Bars: confidence intervals."],
+    ),
+    "precision-recall": (SCORE.roc_curve, "pr", ["Precision (PPV)"]),
+    "distribution": (SCORE.roc_curve, "distribution", ["Predicted risk", "case", "control"]),
+    "bins": (lambda: SCORE.calibration_curve(ci=0.95), None, ["Subjects in bin", "Observed risk"]),
+    "smooth": (lambda: SCORE.calibration_curve(smooth=True), None, ["Predicted risk"]),
+    "decision": (lambda: SCORE.decision_curve(ci=0.95), None, ["Net benefit", "Risk threshold"]),
+    "diagnose": (lambda: SCORE.diagnose(by="site"), None, ["censored", "Flags: few_cases."]),
+    "binary diagnose": (lambda: BINARY.horizon.diagnose(outcome="event"), None, ["case"]),
+    "diagnose_curve": (lambda: SCORE.auc().horizon.diagnose_curve(), None, ["Without the last"]),
+    "label": (SCORE.label, None, ["Censoring weight", "horizon 5"]),
+    "own table": (
+        lambda: pl.DataFrame({"horizon": [1, 2], "metric": "Lift", "estimate": [3, 2]}),
+        None,
+        ["Lift", "Estimate"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("result", "kind", "expected"), CHARTS.values(), ids=CHARTS)
+def test_every_result_renders(result, kind, expected):
+    assert set(expected) <= set(texts(result().horizon.plot(kind)))
+
+
+def test_lazy_and_arrow_results_give_the_same_chart():
+    result = SCORE.auc()
+    expected = result.horizon.plot().to_dict()
+    assert result.lazy().horizon.plot().to_dict() == expected
+    assert ph.plot(result.to_arrow()).to_dict() == expected
+
+
+def test_chart_holds_the_estimates():
+    result = SCORE.auc(ci=0.95)
+    columns = ["model", "horizon", "estimate", "lower", "upper"]
+    assert_frame_equal(drawn(ph.plot(result)).select(columns), result.select(columns))
+
+
+def test_new_metric_needs_no_plot_code(monkeypatch):
+    lift = Metric("lift", "Lift over chance", METRICS["auc"].score, reference_value=0.25)
+    monkeypatch.setitem(METRICS, "lift", lift)
+    chart = SCORE.evaluate("lift").horizon.plot()
+    assert "Lift over chance" in texts(chart)
+    (line,) = marks(chart, "rule")
+    assert "0.25" in line.get("aria-label")
+
+
+@pytest.mark.parametrize("name", ["a.b", "a[0]", 'a"b', "a'b\\", "^a$", "a:Q", "<b>&"])
+def test_names_stay_text(name):
+    renamed = PREDICTIONS.with_columns(pl.col("model") + name).rename(
+        {"model": f"m {name}", "site": name, "horizon": f"h {name}"}
+    )
+    result = renamed.horizon.auc(model=f"m {name}", by=name, horizon=f"h {name}", ci=0.95)
+    shown = texts(result.horizon.plot(title=name))
+    assert {name, f"cox{name}", f"{name} 0", f"{name} 1", "Horizon"} <= set(shown)
+
+
+def test_roles_can_be_named():
+    result = SCORE.auc(by="site").filter(model="cox").drop("model")
+    assert drawn(result.horizon.plot(model="site"))["model"].unique().sort().to_list() == ["0", "1"]
+
+    penalties = BINARY.with_columns(alpha=pl.col("model").str.len_chars()).drop("model")
+    result = penalties.horizon.auc(outcome="event", model="alpha", by="site")
+    rows = drawn(result.horizon.plot(horizon=None))
+    assert set(rows["model"]) == {"3", "6"}
+    assert set(rows["panel"]) == {"site 0", "site 1"}
+
+
+def test_several_columns_name_a_contrast():
+    result = PREDICTIONS.with_columns(version=1).horizon.compare(model=["model", "version"])
+    assert set(drawn(result.horizon.plot())["model"]) == {"forest, 1 \N{MINUS SIGN} cox, 1"}
+
+
+def test_stacked_results_need_by():
+    nights = pl.concat(SCORE.auc().with_columns(night=night) for night in (1, 2))
+    with pytest.raises(ph.HorizonError, match="`by=`"):
+        nights.horizon.plot()
+    assert set(drawn(nights.horizon.plot(by="night"))["panel"]) == {"night 1", "night 2"}
+
+
+def test_panels_are_in_the_order_of_their_keys():
+    result = SCORE.auc(by=(pl.col("id") % 3 * 5).replace(0, None).alias("dose"))
+    panels = [text for text in texts(result.horizon.plot()) if text.startswith("dose")]
+    assert panels == ["dose 5", "dose 10", "dose (missing)"]
+
+
+def test_durations_get_a_unit():
+    days = PREDICTIONS.with_columns(pl.col("time", "horizon") * timedelta(days=1))
+    chart = days.horizon.auc().horizon.plot()
+    assert "Horizon (days)" in texts(chart)
+    assert set(drawn(chart)["horizon"]) == {1, 3, 5}
+    panels = drawn(days.horizon.decision_curve().horizon.plot())["panel"]
+    assert set(panels) == {"horizon 1 day", "horizon 3 days", "horizon 5 days"}
+
+
+def test_each_repeat_is_a_line():
+    repeats = pl.concat(BINARY.with_columns(pl.col("risk") ** k, repeat=k) for k in (1, 2, 3))
+    curves = repeats.horizon.calibration_curve(outcome="event", repeat="repeat")
+    assert len(marks(curves.horizon.plot(), "line")) == 6
+
+
+def test_twenty_models_have_distinct_lines():
+    chart = ph.simulate(100, models=20).horizon.decision_curve().filter(horizon=3).horizon.plot()
+    styles = {(m.get("stroke"), m.get("stroke-dasharray")) for m in marks(chart, "line")}
+    assert len(styles) == 20 + 1  # and treating all
+
+
+def test_thinning_keeps_the_ends_and_the_area():
+    many = ph.simulate(20_000, models=1, horizons=3)
+    rows = drawn(many.horizon.roc_curve().horizon.plot())
+    assert rows.height <= 402
+    assert rows.select("alarms", "sensitivity")[[0, -1]].rows() == [(0, 0), (1, 1)]
+    area = (rows["alarms"].diff() * rows["sensitivity"].rolling_mean(2)).sum()
+    assert area == pytest.approx(many.horizon.auc()["estimate"].item(), abs=1e-3)
+
+
+def test_distribution_shows_the_quantiles_of_each_outcome():
+    rows = drawn(BINARY.horizon.roc_curve(outcome="event").horizon.plot("distribution"))
+    for model, role, median in rows.select("model", "role", "median").rows():
+        risks = BINARY.filter(model=model, event=role == "case")["risk"]
+        assert median == pytest.approx(risks.quantile(0.5, "lower"))
+
+
+def test_subtitle_accounts_for_what_is_not_drawn():
+    cut_short = PREDICTIONS.with_columns(
+        time=pl.col("time").clip(upper_bound=4), event=pl.col("event") & (pl.col("time") < 4)
+    )
+    note = "Rows without a value or an interval: no_follow_up (2)."
+    assert note in texts(cut_short.horizon.auc().horizon.plot())
+    certain = BINARY.with_columns(risk=0.0).horizon.evaluate("log_loss", outcome="event")
+    assert "Rows without a value or an interval: infinite (2)." in texts(certain.horizon.plot())
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: SCORE.plot(), "Score the predictions first"),
+        (lambda: SCORE.auc().horizon.plot("roc"), r"Choose from \['horizons', 'forest'\]"),
+        (lambda: SCORE.auc().clear().horizon.plot(), "no rows"),
+        (lambda: SCORE.auc().horizon.plot(model="learner"), "'learner', which the frame lacks"),
+        (lambda: SCORE.auc().horizon.plot(horizon="model"), "a number or a Duration"),
+        (lambda: SCORE.roc_curve(thresholds=0.2).horizon.plot("distribution"), "whole ROC"),
+        (
+            lambda: PREDICTIONS.lazy().with_columns(risk=2).horizon.brier().horizon.plot(),
+            r"\[0, 1\]",
+        ),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(ph.HorizonError, match=message):
+        call()
+
+
+def test_extra_is_loaded_on_use_and_named_when_absent():
+    script = """
+import sys
+import polars_horizon as ph
+assert not {"altair", "jinja2", "vl_convert"} & set(sys.modules)
+sys.modules["altair"] = None
+for call in (ph.plot, lambda frame: ph.report(frame, "unwritten.html")):
+    try:
+        call(ph.simulate(10))
+    except ModuleNotFoundError as error:
+        print(error)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.count('pip install ".[plot]"') == 2
