@@ -7,6 +7,8 @@ from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewis
 from ._input.censoring import Cox, KaplanMeier, Supplied
 from ._input.clock import Dates
 from ._input.risk import Survival
+from ._plot import plot
+from ._report import report
 from ._results.curves import calibration_curve, decision_curve, roc_curve
 from ._results.diagnose import diagnose
 from ._results.labels import label
@@ -41,6 +43,8 @@ __all__ = [
     "diagnose_curve",
     "evaluate",
     "label",
+    "plot",
+    "report",
     "roc_curve",
     "simulate",
 ]

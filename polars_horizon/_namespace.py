@@ -10,6 +10,8 @@ from typing import Any
 import polars as pl
 
 from ._expressions import HorizonExpr
+from ._plot import plot
+from ._report import report
 from ._results import curves, diagnose, labels, scores, summaries
 
 
@@ -46,6 +48,8 @@ class HorizonFrame:
     calibration_curve = _bound(curves.calibration_curve)
     diagnose = _bound(diagnose.diagnose)
     diagnose_curve = _bound(summaries.diagnose_curve)
+    plot = _bound(plot)
+    report = _bound(report)
 
 
 pl.api.register_expr_namespace("horizon")(HorizonExpr)
