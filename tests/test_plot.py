@@ -127,6 +127,15 @@ def test_names_stay_text(name):
     assert {name, f"cox{name}", f"{name} 0", f"{name} 1", "Horizon"} <= set(shown)
 
 
+@pytest.mark.parametrize("kind", ["horizons", "forest"])
+def test_names_cannot_end_the_script_of_a_saved_chart(kind):
+    name = "</script><b>"
+    result = SCORE.auc(by=pl.lit(name).alias(name)).with_columns(
+        pl.col("model") + name, metric=pl.lit(name)
+    )
+    assert name not in result.horizon.plot(kind, title=name).to_html()
+
+
 def test_roles_can_be_named():
     result = SCORE.auc(by="site").filter(model="cox").drop("model")
     assert drawn(result.horizon.plot(model="site"))["model"].unique().sort().to_list() == ["0", "1"]
@@ -175,6 +184,7 @@ def test_twenty_models_have_distinct_lines():
     chart = ph.simulate(100, models=20).horizon.decision_curve().filter(horizon=3).horizon.plot()
     styles = {(m.get("stroke"), m.get("stroke-dasharray")) for m in marks(chart, "line")}
     assert len(styles) == 20 + 1  # and treating all
+    assert texts(chart).count("model_20") == 1
 
 
 def test_thinning_keeps_the_ends_and_the_area():

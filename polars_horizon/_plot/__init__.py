@@ -60,8 +60,8 @@ def plot(
 
     Example:
         >>> chart = predictions.horizon.auc(ci=0.95).horizon.plot(title="Discrimination")
-        >>> chart.to_dict()["title"]["text"]
-        'Discrimination'
+        >>> type(chart).__name__
+        'LayerChart'
     """
     with plot_extra():
         from .canvas import Style

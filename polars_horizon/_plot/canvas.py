@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -72,7 +73,7 @@ class Canvas:
 
     def model_rows(self) -> alt.Y:
         axis = alt.Axis(labelLimit=320, ticks=False, domain=False, labelPadding=6)
-        return alt.Y("model:N", title=None, scale=alt.Scale(domain=self.models), axis=axis)
+        return alt.Y("model:N", title=None, scale=alt.Scale(domain=literal(self.models)), axis=axis)
 
     def colour(self) -> alt.Color:
         colours = list(islice(cycle(COLOURS), len(self.models)))
@@ -86,7 +87,7 @@ class Canvas:
         return alt.Color(
             "model:N",
             title=self._legend_title,
-            scale=alt.Scale(domain=self.models, range=colours),
+            scale=alt.Scale(domain=literal(self.models), range=colours),
             legend=legend if any(self.models) else None,
         )
 
@@ -95,7 +96,7 @@ class Canvas:
         lines: alt.Chart = base.mark_line(strokeWidth=1.8, **mark).encode(self.colour())
         if self.is_crowded:
             dashes = [_DASHES[k // len(COLOURS) % len(_DASHES)] for k in range(len(self.models))]
-            scale = alt.Scale(domain=self.models, range=dashes)
+            scale = alt.Scale(domain=literal(self.models), range=dashes)
             lines = lines.encode(alt.StrokeDash("model:N", title=self._legend_title, scale=scale))
         return lines
 
@@ -125,7 +126,7 @@ class Canvas:
     ) -> Chart:
         """The layers, once for each panel. `own_scales` names the axes that panels don't share."""
         # As text, the rows escape Altair's limit of 5,000 and its slow check of each one.
-        data = alt.InlineData(values=rows.write_json(), format={"type": "json"})
+        data = alt.InlineData(values=_without_tags(rows.write_json()), format={"type": "json"})
         width, height = self.style.width or size[0], self.style.height or size[1]
         chart = alt.LayerChart(layer=list(layers), data=data, width=width, height=height)
         if (rows["panel"] == "").all():
@@ -136,6 +137,16 @@ class Canvas:
         # Each panel has its own x axis, which would otherwise float under an unfilled last row.
         facets = chart.facet(panel, columns=columns).resolve_axis(x="independent")
         return cast("Chart", facets.resolve_scale(**resolve))
+
+
+def literal(text: str | list[str]) -> alt.ExprRef:
+    """The caller's text, for any part of a chart but its data."""
+    return alt.ExprRef(_without_tags(json.dumps(text)))
+
+
+def _without_tags(encoded: str) -> str:
+    # Altair pastes a chart into a script element as it is, where "</script>" would end it.
+    return encoded.replace("<", r"\u003c")
 
 
 def reference_line(**position: float | str) -> alt.Chart:
@@ -152,7 +163,7 @@ def reference_line(**position: float | str) -> alt.Chart:
 def finished(drawing: Drawing, title: str | None) -> Chart:
     chart, notes = drawing
     if title:
-        chart = chart.properties(title=alt.Title(title, subtitle=list(notes), fontSize=15))
+        chart = chart.properties(title=alt.Title(literal(title), subtitle=list(notes), fontSize=15))
     elif notes:
         # A subtitle is not drawn without a title.
         plain = alt.Title(list(notes), fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)

@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 
 from .._metrics import METRICS
-from .canvas import COLOURS, COLUMNS, Canvas, Chart, Drawing, reference_line
+from .canvas import COLOURS, COLUMNS, Canvas, Chart, Drawing, literal, reference_line
 from .text import key_text
 
 _FREE = alt.Scale(zero=False, padding=8, nice=False)
@@ -148,4 +148,6 @@ def _each_metric(
 
 
 def _headed(chart: Chart, heading: str) -> Chart:
-    return alt.ConcatChart(concat=[chart.properties(title=alt.Title(heading, fontSize=12))])
+    return alt.ConcatChart(
+        concat=[chart.properties(title=alt.Title(literal(heading), fontSize=12))]
+    )

@@ -52,8 +52,9 @@ def report(
         thresholds: For the decision curves. By default 0.01, 0.02, ..., 0.99.
 
     Example:
-        >>> path = getfixture("tmp_path") / "report.html"
-        >>> cohort.horizon.report(path, horizon=4).name
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     cohort.horizon.report(f"{folder}/report.html", horizon=4).name
         'report.html'
     """
     with plot_extra():
