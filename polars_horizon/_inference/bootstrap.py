@@ -67,11 +67,11 @@ def draws(
 
     def run(packed: pl.DataFrame) -> pl.DataFrame:
         parts = {name: packed[name].drop_nulls().struct.unnest() for name in tables}
-        held = replace(
-            study, **{n: Table(parts[n].lazy(), t.vector_names) for n, t in tables.items()}
-        )  # type: ignore[arg-type]
-        size = int(parts["scores"]["score"].list.len().sum())
-        size *= len(design.horizons) if design.shares_scores and design.horizons else 1
+        ready = {name: Table(parts[name].lazy(), tables[name].vector_names) for name in tables}
+        held = Study(
+            design, ready["cohorts"], ready["scores"], ready.get("horizons", study.horizons)
+        )
+        size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
         step = max(_BATCH_SCORES // max(size, 1), 1)
         units = _units(held).frame.collect()
         results = []

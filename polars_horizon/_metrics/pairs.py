@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import polars as pl
 
 from .._table import Formula, Row, Table, positions, running_total
+from .ranking import with_keys
 
 # A plan cannot loop over the bits that the data turns out to need. It has a step for each of 28,
 # and a cell stays empty until the first of these widths that is enough for it.
@@ -14,7 +17,8 @@ _WIDTHS = (28, 24, 20, 17, 14, 10, 0)
 def with_ranks(scores: Table) -> Table:
     if "rank" in scores:
         return scores
-    return scores.vectors(rank=lambda c: (c.score.rank("dense") - 1).fill_null(0))
+    keyed = with_keys(scores, "score", "rank")
+    return keyed.vectors(rank=lambda c: (c.rank.rank("dense") - 1).fill_null(0))
 
 
 def weight_from(c: Row, weight: str | None, start: pl.Expr) -> pl.Expr:
@@ -29,7 +33,7 @@ def lower_among_later(table: Table, name: str, at: str, start: str, weight: str 
     table = table.alias(entry="rank", low=start).vectors(
         query=lambda c: c.rank.gather(c[at]), high=lambda c: pl.repeat(c.rank.len(), c[at].len())
     )
-    return _outranked(table, weight).alias(**{name: "outranked_weight"})
+    return outranked(table, name, weight)
 
 
 def higher_among_earlier(table: Table, name: str, at: str, start: str, weight: str) -> Table:
@@ -39,13 +43,11 @@ def higher_among_earlier(table: Table, name: str, at: str, start: str, weight: s
         low=lambda c: c.rank * 0,
         n_earlier=lambda c: c[start].search_sorted(positions(c.rank), "right"),
     )
-    table = _outranked(table.alias(high="n_earlier"), weight)
-    return table.vectors(
-        **{name: lambda c: running_total(c[weight]).gather(c.n_earlier) - c.outranked_weight}
-    )
+    table = outranked(table.alias(high="n_earlier"), name, weight)
+    return table.vectors(**{name: lambda c: running_total(c[weight]).gather(c.n_earlier) - c[name]})
 
 
-def _outranked(table: Table, weight: str | None) -> Table:
+def outranked(table: Table, result: str, weight: str | None) -> Table:
     """For each `query`, the weight of lower entries in positions [low, high), and half of equal.
 
     This is a wavelet matrix. From the top bit down, entries are stably split into those with a 0
@@ -59,7 +61,7 @@ def _outranked(table: Table, weight: str | None) -> Table:
     table = table.alias(**{f"first_{name}": name for name in state})
     table = table.scalars(top_rank=lambda c: c.rank.max().fill_null(0))
     table = table.with_lists(**{name: pl.col(name).list.head(0) for name in state})
-    for width, narrower in zip(_WIDTHS, _WIDTHS[1:], strict=False):
+    for width, narrower in pairwise(_WIDTHS):
         least = 2**narrower if narrower else 0
         enters = pl.col("top_rank").is_between(least, 2**width, closed="left")
         table = table.with_lists(
@@ -69,13 +71,17 @@ def _outranked(table: Table, weight: str | None) -> Table:
             table = _split(table, 2**bit, weighted=weight is not None)
 
     def tied(c: Row) -> pl.Expr:
-        return c.high - c.low if weight is None else _between(c, running_total(c.entry_weight))
+        return (
+            c.high - c.low
+            if weight is None
+            else between(running_total(c.entry_weight), c.low, c.high)
+        )
 
-    return table.vectors(outranked_weight=lambda c: c.tally + tied(c) / 2)
+    return table.vectors(**{result: lambda c: c.tally + tied(c) / 2})
 
 
-def _between(c: Row, running: pl.Expr) -> pl.Expr:
-    return running.gather(c.high) - running.gather(c.low)
+def between(running: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+    return running.gather(high) - running.gather(low)
 
 
 def _split(table: Table, bit: int, *, weighted: bool) -> Table:
@@ -90,7 +96,9 @@ def _split(table: Table, bit: int, *, weighted: bool) -> Table:
         return moved
 
     def passed(c: Row) -> pl.Expr:
-        return _between(c, c.zero_weight) if weighted else c.zeros_to_high - c.zeros_to_low
+        return (
+            between(c.zero_weight, c.low, c.high) if weighted else c.zeros_to_high - c.zeros_to_low
+        )
 
     table = table.vectors(
         is_zero=lambda c: (c.entry & bit) == 0, is_one=lambda c: (c.query & bit) != 0
