@@ -1,6 +1,7 @@
 """How good are your risk predictions? Importing this package adds `.horizon` to Polars."""
 
 from . import _namespace as _namespace
+from ._distribute import distribute
 from ._errors import HorizonError
 from ._inference.bootstrap import Bootstrap
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
@@ -39,6 +40,7 @@ __all__ = [
     "decision_curve",
     "diagnose",
     "diagnose_curve",
+    "distribute",
     "evaluate",
     "label",
     "roc_curve",

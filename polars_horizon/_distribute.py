@@ -1,0 +1,164 @@
+"""`distribute`: one query, run on disjoint sets of cohorts by the workers of an executor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ._errors import HorizonError, horizon_errors
+from ._input.columns import Column, IntoColumns, Source, named
+from ._input.resolve import to_lazy
+from ._progress import progress
+from ._results.method import ArrowStream
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+def distribute(
+    frame: pl.LazyFrame | pl.DataFrame | ArrowStream,
+    query: Query,
+    *,
+    by: IntoColumns,
+    executor: Executor,
+    tasks: int = 64,
+) -> pl.DataFrame:
+    """Run a query on disjoint sets of cohorts, and return what it gives for the whole frame.
+
+    Workers read their own share of a scanned source, and are sent only their share of a frame
+    in memory. The first failure is raised, and cancels the tasks that have not started.
+
+    Args:
+        query: A function from LazyFrame to LazyFrame that treats each cohort on its own and
+            keeps the `by` columns. Its rows come back sorted by key, as tables of scores are.
+        by: The columns that define the cohorts. A cohort is never split.
+        executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+        tasks: The most tasks to submit. With more cohorts than that, a task takes several.
+
+    Example:
+        >>> from concurrent.futures import ThreadPoolExecutor
+        >>> folds = predictions.with_columns(fold=pl.col("id") % 2)
+        >>> with ThreadPoolExecutor(2) as pool:
+        ...     auc = ph.distribute(folds, lambda f: ph.auc(f, by="fold"), by="fold", executor=pool)
+        >>> auc.height
+        30
+    """
+    if not isinstance(tasks, Integral) or tasks < 1:
+        raise HorizonError(f"`tasks` is {tasks!r}. Give a whole number from 1 up.")
+    if not hasattr(executor, "map") or hasattr(executor, "get_executor"):
+        raise HorizonError(
+            f"`executor` is a {type(executor).__name__}. Pass a `concurrent.futures.Executor`; "
+            "for Dask, that is `client.get_executor()`."
+        )
+    source = to_lazy(frame)
+    keys = Source(source).columns("by", by)
+    names = [key.name for key in keys]
+    if not names or len(set(names)) < len(names):
+        raise HorizonError(f"`by` is {names}. Name the columns that define a cohort, each once.")
+    leading = _leading_columns(query(source), names)
+    parts = _run(executor, _Task(query), _shares(source, keys, tasks, executor))
+    _check_disjoint(parts, names)
+    return pl.concat(parts).sort(map(named, leading), nulls_last=True, maintain_order=True)
+
+
+@dataclass(frozen=True)
+class _Task:
+    """What a worker does with its share."""
+
+    query: Query
+
+    def __call__(self, share: pl.LazyFrame) -> pl.DataFrame:
+        with horizon_errors():
+            return self.query(share).collect()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A process pool uses plain pickle, which refuses lambdas and a notebook's functions.
+        import cloudpickle
+
+        return _unpickled_task, (cloudpickle.dumps(self.query),)
+
+
+def _unpickled_task(query: bytes) -> _Task:
+    import pickle
+
+    return _Task(pickle.loads(query))
+
+
+def _leading_columns(result: object, by: list[str]) -> list[str]:
+    """The result's columns up to the last of `by`. Keys come first, so these order the parts."""
+    if not isinstance(result, pl.LazyFrame):
+        raise HorizonError(
+            f"`query` returned a {type(result).__name__}. Return a LazyFrame, without `collect`."
+        )
+    columns = result.collect_schema().names()
+    if lost := [name for name in by if name not in columns]:
+        raise HorizonError(
+            f"The result of `query` has no column {lost[0]!r}, so it pools cohorts that workers "
+            f"would score apart. Pass `by={by}` inside the query too, and keep those columns."
+        )
+    return columns[: max(map(columns.index, by)) + 1]
+
+
+def _shares(
+    source: pl.LazyFrame, keys: list[Column], tasks: int, executor: Executor
+) -> Iterator[pl.LazyFrame]:
+    """The rows of each task: a filtered scan, or the rows themselves if there is no scan."""
+    listing = _Task(
+        lambda rows: rows.select(key.expr for key in keys).unique().sort(pl.all(), nulls_last=True)
+    )
+    # A plan carries its frames with it, so filtering one lazily would ship all of it every time.
+    scanned = " SCAN " in source.explain(optimized=False)
+    if scanned:
+        cohorts = executor.submit(listing, source).result()
+    else:
+        with horizon_errors():
+            source = source.collect().lazy()
+        cohorts = listing(source)
+    # Empty input still takes one task, for the sake of its typed result.
+    count = max(min(tasks, cohorts.height), 1)
+    for k in range(count):
+        # Neighbours go together, so that a sorted file's statistics skip the others' rows.
+        chosen = cohorts[k * cohorts.height // count : (k + 1) * cohorts.height // count]
+        share = source.filter(_belongs_to(chosen, keys))
+        yield share if scanned else share.collect().lazy()
+
+
+def _belongs_to(cohorts: pl.DataFrame, keys: list[Column]) -> Iterator[pl.Expr]:
+    # A scan prunes by single columns, and only the struct tells their combinations apart.
+    for key in keys:
+        yield key.expr.is_in(cohorts[key.name].unique().implode(), nulls_equal=True)
+    if len(keys) > 1:
+        yield pl.struct(key.expr for key in keys).is_in(cohorts.to_struct().implode())
+
+
+def _run(executor: Executor, task: _Task, shares: Iterable[pl.LazyFrame]) -> list[pl.DataFrame]:
+    from concurrent.futures import as_completed
+
+    futures = []
+    try:
+        for share in shares:
+            futures.append(executor.submit(task, share))
+        with progress("Scoring cohorts", len(futures)) as advance:
+            for future in as_completed(futures):
+                future.result()
+                advance(1)
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _check_disjoint(parts: list[pl.DataFrame], by: list[str]) -> None:
+    cohorts = pl.concat(part.select(map(named, by)).unique() for part in parts)
+    shared = cohorts.filter(cohorts.is_duplicated())
+    if not shared.is_empty():
+        raise HorizonError(
+            f"Several tasks gave rows for {shared.row(0, named=True)}, so `query` merges cohorts "
+            "that workers scored apart. Give `distribute` the same `by` as the query."
+        )
