@@ -1,0 +1,145 @@
+"""From text to values, by each column's role. What could be read two ways is refused."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from functools import cached_property
+
+import polars as pl
+
+from .columns import Kind, Wanted
+from .csv_text import Text
+from .messages import UsageError
+from .times import duration
+
+_MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "."]
+_TRUTH = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
+_NUMERIC = (Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
+_OTHER_MARK = {".": ",", ",": "."}
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_DIGITS_AND_MARKS = r"^[-+]?[\d.,]*\d[\d.,]*$"
+_ISO_DATE = r"^\d{4}[-/]\d\d?[-/]\d\d?"
+_NOT_A_NUMBER = {
+    Kind.CODE: "Name the value of a case with --case, or the event of interest with --cause.",
+    Kind.COVARIATE: "A covariate holds numbers or names, not both. If it means missing, use --na.",
+}
+
+
+def typed(text: Text, flags: Namespace) -> pl.DataFrame:
+    reader = _Reader(text, flags)
+    return pl.DataFrame({column.name: reader.values(column) for column in text.columns})
+
+
+class _Reader:
+    def __init__(self, text: Text, flags: Namespace) -> None:
+        self.text, self.flags = text, flags
+
+    def values(self, column: Wanted) -> pl.Series:
+        match column.kind:
+            case Kind.NAME:
+                return self._text(column, missing=[])
+            case Kind.GROUP:
+                return self._groups(column)
+            case Kind.LABEL:
+                return self._text(column)
+            case Kind.DATE:
+                return self._dates(column)
+        text = self._text(column)
+        if column.kind is Kind.CODE:
+            text = text.str.to_lowercase().replace(_TRUTH)
+        elif column.kind is Kind.TIME and any(
+            duration(value) is not None for value in text.drop_nulls().head(1)
+        ):
+            return self._durations(column, text)
+        elif column.kind is Kind.COVARIATE and not text.str.contains(_DIGITS_AND_MARKS).any():
+            return self._groups(column)
+        return self._numbers(column, text)
+
+    def _text(self, column: Wanted, missing: list[str] = _MISSING) -> pl.Series:
+        text = self.text.columns[column]
+        return text.set(text.is_in(self.flags.na or missing).fill_null(False), None)
+
+    def _groups(self, column: Wanted) -> pl.Series:
+        text = self._text(column, missing=[])
+        self._refuse(
+            column,
+            text.is_not_null() & self._text(column).is_null(),
+            "which may be a name or a missing value. If missing, list it after --na; "
+            "if a name, pass --na '' or list only what does mean missing.",
+        )
+        return text
+
+    def _numbers(self, column: Wanted, text: pl.Series) -> pl.Series:
+        mark = self._decimal_mark
+        other = _OTHER_MARK[mark]
+        if self.flags.decimal:
+            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?$")
+            text = text.str.replace_all(other, "", literal=True).zip_with(grouped, text)
+        self._refuse(
+            column,
+            text.str.contains(other, literal=True) & text.str.contains(_DIGITS_AND_MARKS),
+            f"but the decimal mark appears to be '{mark}'. Use one mark throughout the file, or, "
+            f"if '{other}' separates thousands, pass --decimal '{mark}'.",
+        )
+        digits = text.str.replace(mark, ".", literal=True)
+        # Moving the exponent, unlike dividing, gives the float that the decimal would.
+        numbers = digits.str.replace(r"\s?%$", "e-2").cast(pl.Float64, strict=False)
+        remedy = _NOT_A_NUMBER.get(column.kind, "Correct it or, if it means missing, use --na.")
+        self._refuse(column, numbers.is_null() & text.is_not_null(), f"not a number. {remedy}")
+        return numbers
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        """The mark of a number that can be read only one way, such as 0,25 but not 1,234."""
+        if self.flags.decimal:
+            return str(self.flags.decimal)
+        columns = {c: text for c, text in self.text.columns.items() if c.kind in _NUMERIC}
+        for mark in _OTHER_MARK:
+            for text in columns.values():
+                decimal = text.str.contains(rf"^[-+]?\d*[{mark}]\d+([eE][-+]?\d+|\s?%)?$")
+                if (decimal & ~text.str.contains(_EITHER_WAY)).any():
+                    return mark
+        # Semicolons are what spreadsheets write where a point may separate thousands.
+        doubtful = "[.,]" if self.text.separator == ";" else ","
+        for column, text in columns.items():
+            self._refuse(
+                column,
+                text.str.contains(_EITHER_WAY) & text.str.contains(doubtful),
+                "which may be a decimal or in the thousands. "
+                "Name the decimal mark with --decimal '.' or --decimal ','.",
+            )
+        return "."
+
+    def _durations(self, column: Wanted, text: pl.Series) -> pl.Series:
+        distinct = text.drop_nulls().unique()
+        parsed = pl.Series([duration(value) for value in distinct], dtype=pl.Duration("us"))
+        values = text.replace_strict(distinct, parsed)
+        self._refuse(
+            column,
+            values.is_null() & text.is_not_null(),
+            "not a duration as the column's first value is. Give each a unit, as in 365d.",
+        )
+        return values
+
+    def _dates(self, column: Wanted) -> pl.Series:
+        text, layout = self._text(column), self.flags.date_format
+        problem = (
+            f"not a date as {layout or 'YYYY-MM-DD'}. "
+            "Give the layout with --date-format, such as %d/%m/%Y or %m/%d/%Y."
+        )
+        if layout is None:
+            # Polars would take 01/02/2024 for a day in February.
+            self._refuse(column, ~text.str.contains(_ISO_DATE), problem)
+        dates = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
+        self._refuse(column, dates.is_null() & text.is_not_null(), problem)
+        return dates.dt.replace_time_zone(None)
+
+    def _refuse(self, column: Wanted, bad: pl.Series, problem: str) -> None:
+        if bad.any():
+            first = bad.arg_true()[0]
+            row = f", row {self.text.rows[first]}" if len(self.text.rows) else ""
+            value = self.text.columns[column][first]
+            raise UsageError(
+                f"{self.text.path}{row}: {column.flag} column {column.name!r} "
+                f"has {value!r}, {problem}"
+            )

@@ -1,0 +1,213 @@
+"""The commands' flags and their help."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from functools import partial
+from pathlib import Path
+
+from .. import __version__
+from .._input.vocabulary import CHOICES
+from .._metrics import METRICS
+from .output import FORMATS
+from .times import UNITS, moment
+
+_OVERVIEW = """\
+examples:
+  polars-horizon demo --save predictions.csv
+  polars-horizon evaluate predictions.csv --ci
+  polars-horizon report predictions.csv -o report.html
+
+Each command has its own --help."""
+
+_INPUT = """\
+Without flags, a file has a row for each subject, model and horizon, with the
+columns id, time, event, model, horizon and risk. A TIME is a number on the
+scale of the time column, or has a unit: 30s, 90min, 12h, 365d, 2w, 5y."""
+
+_EVALUATE_EXAMPLES = """\
+examples:
+  polars-horizon evaluate 'nightly/*.parquet' --by site --ci -o scores.csv
+  polars-horizon evaluate long.csv --reference cox --average uniform
+  polars-horizon evaluate cohort.csv --risk age mayo --horizon 1 5 --metrics auc
+  polars-horizon evaluate cohort.csv --risk cox=s1@1 cox=s5@5 --survival
+  polars-horizon evaluate cohort.csv --dates entry death 2024-12-31 --horizon 1y
+  polars-horizon evaluate omics.csv --risk 'p_*' --outcome diagnosis --case tumour"""
+
+_REPORT_EXAMPLES = """\
+examples:
+  polars-horizon report long.csv -o report.html --reference cox --average uniform
+  polars-horizon report omics.csv -o report.html --risk early late --outcome tumour"""
+
+
+def parser() -> ArgumentParser:
+    style = partial(ArgumentParser, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False)
+    top = style("polars-horizon", description="Score risk predictions.", epilog=_OVERVIEW)
+    top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, parser_class=style)  # type: ignore[call-overload]
+
+    summary = "Score simulated predictions, to show what a result looks like."
+    demo = commands.add_parser("demo", help=summary, description=summary)
+    demo.add_argument("--subjects", type=int, default=2000, metavar="N", help="default: 2000")
+    demo.add_argument("--seed", type=int, default=0, help="default: 0")
+    demo.add_argument(
+        "--save", type=Path, metavar="FILE", help="keep the predictions, as .csv or .parquet"
+    )
+    _overwrite(demo)
+
+    def scoring(name: str, summary: str, usage: str, examples: str) -> ArgumentParser:
+        command: ArgumentParser = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary}\n\n{_INPUT}",
+            usage=f"polars-horizon {name} FILE... {usage}",
+            epilog=examples,
+        )
+        command.add_argument(
+            "files", nargs="+", metavar="FILE",
+            help="Parquet, Arrow IPC or CSV files, folders or quoted globs, read as one table",
+        )  # fmt: skip
+        return command
+
+    evaluate = scoring(
+        "evaluate", "Print or save a table of scores.", "[flags]", _EVALUATE_EXAMPLES
+    )
+    _table(evaluate)
+    report = scoring(
+        "report", "Write an HTML validation report.", "-o FILE [flags]", _REPORT_EXAMPLES
+    )
+    _report(report)
+    for command in (evaluate, report):
+        for add_flags in (
+            _overwrite,
+            _inference,
+            _predictions,
+            _outcome,
+            _cohorts,
+            _censoring,
+            _csv,
+        ):
+            add_flags(command)
+    return top
+
+
+def _overwrite(command: ArgumentParser) -> None:
+    command.add_argument("--overwrite", action="store_true", help="replace an existing output file")
+
+
+# The formatter would give each keyword a line, and the flags could not be skimmed.
+# fmt: off
+def _table(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help="save as .csv, .json, .parquet or .txt")
+    add("--format", choices=list(FORMATS), help="default: by the name of the output, or table")
+    add("--metrics", nargs="+", action="extend", metavar="NAME",
+        help=f"default: auc brier. Any of {', '.join(METRICS)}")
+    add("--compare", action="store_true", help="paired differences between all models")
+    add("--band", action="store_true", help="add a band that is simultaneous over horizons")
+    add("--window", type=moment, metavar="TIME",
+        help="for incident_auc, how far an event may be from the horizon")
+
+
+def _report(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", required=True, help="the HTML file to write")
+    add("--title", help="the report's heading")
+    add("--thresholds", nargs="+", action="extend", type=float, metavar="RISK",
+        help="where decision curves are evaluated")
+
+
+def _inference(command: ArgumentParser) -> None:
+    add = command.add_argument_group("intervals, comparisons and averages").add_argument
+    add("--ci", nargs="?", type=float, const=0.95, metavar="LEVEL",
+        help="confidence intervals, at 0.95 unless a level follows")
+    add("--bootstrap", nargs="?", type=int, const=1000, metavar="N",
+        help="percentile intervals, from 1000 replicates unless a number follows")
+    add("--seed", type=int, help="fixes the bootstrap (default: 0)")
+    add("--reference", nargs="+", metavar="MODEL",
+        help="compare each model with this one; a value for each --model column")
+    add("--average", choices=["uniform", "piecewise", "discrete", "event-weighted"],
+        help="average over the horizons")
+    add("--average-times", nargs="+", type=moment, metavar="TIME",
+        help="the start and end (uniform), the breaks (piecewise) or the horizons (discrete)")
+    add("--average-weights", nargs="+", type=float, metavar="WEIGHT",
+        help="one for each piece (piecewise) or horizon (discrete)")
+    add("--bins", nargs="+", type=float, metavar="N",
+        help="for calibration, a number of equal-count bins (default: 10), or their edges")
+
+
+def _predictions(command: ArgumentParser) -> None:
+    group = command.add_argument_group("predictions")
+    add = group.add_argument
+    add("--risk", nargs="+", action="extend", metavar="COLUMN",
+        help="higher is riskier (default: risk). Each is COLUMN, a quoted pattern such as 'p_*', "
+        "MODEL=COLUMN, COLUMN@TIME for one horizon, or MODEL=COLUMN@TIME")
+    add("--survival", action="store_true", help="the --risk columns hold survival probabilities")
+    add("--survival-times", nargs="+", type=moment, metavar="TIME",
+        help="the --risk columns hold lists: survival curves on this grid")
+    for name, metavar, use, without in (
+        ("horizon", "TIME", "listed horizons, or a column", "concordance over all follow-up"),
+        ("model", "COLUMN", "what names the model", "ignore a column called model"),
+        ("id", "COLUMN", "what names the subject", "do not pair subjects across rows"),
+    ):
+        either = group.add_mutually_exclusive_group().add_argument
+        either(f"--{name}", nargs="+", action="extend", metavar=metavar,
+               help=f"{use} (default: the column {name})")
+        either(f"--no-{name}", action="store_true", help=without)
+
+
+def _outcome(command: ArgumentParser) -> None:
+    group = command.add_argument_group("what happened")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--time", metavar="COLUMN", help="length of follow-up (default: time)")
+    either("--dates", nargs=3, metavar=("START", "EVENT", "UNTIL"),
+           help="date columns, instead of --time and --event; UNTIL may be a date, as 2024-12-31")
+    either("--outcome", metavar="COLUMN", help="a binary outcome, without time or horizon")
+    add("--event", metavar="COLUMN", help="0/1 or true/false, where 0 is censored (default: event)")
+    add("--case", metavar="VALUE",
+        help="the value of --event or --outcome that counts as 1; all others count as 0")
+    add("--cause", metavar="VALUE", help="the event of interest; other events compete with it")
+    add("--censored", metavar="LABEL", help="with --cause, the text that means censored")
+    add("--controls", choices=CHOICES["controls"],
+        help="event_free leaves competing events out of the controls")
+    add("--unit", choices=list(UNITS),
+        help="the unit of time, horizon and landmark columns that hold plain numbers")
+
+
+def _cohorts(command: ArgumentParser) -> None:
+    add = command.add_argument_group("cohorts and sampling").add_argument
+    add("--by", nargs="+", action="extend", metavar="COLUMN", help="score these cohorts apart")
+    add("--landmark", nargs="+", action="extend", metavar="TIME",
+        help="listed landmarks, or a column; horizons run from the landmark")
+    add("--weight", metavar="COLUMN", help="sampling weights")
+    add("--cluster", nargs="+", action="extend", metavar="COLUMN",
+        help="the independent unit, for intervals")
+    add("--repeat", metavar="COLUMN", help="repeats of cross-validation, to average over")
+    add("--missing", choices=CHOICES["missing"],
+        help="on a missing value: stop (default), drop the subject, or skip the model")
+
+
+def _censoring(command: ArgumentParser) -> None:
+    group = command.add_argument_group("censoring (default: Kaplan-Meier in each cohort)")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--strata", nargs="+", action="extend", metavar="COLUMN",
+           help="a Kaplan-Meier curve for each stratum")
+    either("--cox", nargs="+", action="extend", metavar="COLUMN",
+           help="a Cox model with these covariates")
+    either("--supplied", nargs="+", metavar=("AT_TIME", "AT_HORIZON"),
+           help="columns of G(T-) and G(h); for listed horizons, COLUMN@TIME for each")
+    add("--censoring-data", nargs="+", metavar="FILE", help="fit Kaplan-Meier on this cohort")
+    add("--censored-at-horizon", choices=CHOICES["censored_at_horizon"],
+        help="what a subject censored exactly at the horizon is (default: unknown)")
+
+
+def _csv(command: ArgumentParser) -> None:
+    add = command.add_argument_group("CSV input").add_argument
+    add("--separator", metavar="CHAR", help="default: comma, semicolon, tab or |, as in the header")
+    add("--decimal", choices=[".", ","], metavar="MARK",
+        help="the decimal mark, '.' or ','; the other may then separate thousands")
+    add("--na", nargs="+", action="extend", metavar="TEXT",
+        help="what means missing, in every column, besides an empty field")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y (default: ISO 8601)")
+    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+# fmt: on

@@ -1,0 +1,117 @@
+"""Results as a readable table, CSV, JSON or Parquet, on standard output or in a file."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from .._files import replacing
+from .messages import UsageError
+
+# A spreadsheet runs a cell that starts so, unless it is just a number.
+_FORMULA, _NUMBER = r"^(\s*[-=+@]|[\t\r])", r"^[-+]?\d+(\.\d+)?$"
+
+
+def _table(result: pl.DataFrame) -> bytes:
+    """Every row and column in full, which Polars' own display does not promise."""
+    columns = []
+    for column in _durations_as_text(result):
+        cells = [_printable(column.name), *_cells(column)]
+        width = max(map(len, cells))
+        pad = str.rjust if column.dtype.is_numeric() else str.ljust
+        columns.append([pad(cell, width) for cell in (cells[0], "-" * width, *cells[1:])])
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True)).encode()
+
+
+def _cells(column: pl.Series) -> list[str]:
+    if column.name in ("estimate", "se", "lower", "upper", "band_lower", "band_upper"):
+        layout = ".4f"
+    else:
+        layout = ".2g" if column.name == "p_value" else ""
+    layout = layout if column.dtype.is_float() else ""
+    return ["null" if value is None else _printable(format(value, layout)) for value in column]
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
+
+
+def _csv(result: pl.DataFrame) -> bytes:
+    def inert(text: pl.Expr) -> pl.Expr:
+        runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+        return pl.when(runs).then("'" + text).otherwise(text).name.keep()
+
+    text = cs.string(include_categorical=True) | cs.enum()
+    safe = _durations_as_text(result).with_columns(inert(text.cast(pl.String)))
+    header = pl.DataFrame({"name": result.columns}).select(inert(pl.col("name"))).transpose()
+    return "".join(part.write_csv(include_header=False) for part in (header, safe)).encode()
+
+
+def _json(result: pl.DataFrame) -> bytes:
+    # JSON has no infinity, and Polars would write an infinite log loss as null.
+    rows = [
+        {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+        for row in _durations_as_text(result).iter_rows(named=True)
+    ]
+    return f"{json.dumps(rows, indent=2, ensure_ascii=False, default=str)}\n".encode()
+
+
+def _parquet(result: pl.DataFrame) -> bytes:
+    buffer = BytesIO()
+    result.write_parquet(buffer)
+    return buffer.getvalue()
+
+
+def _durations_as_text(result: pl.DataFrame) -> pl.DataFrame:
+    return result.with_columns(cs.duration().dt.to_string("polars"))
+
+
+FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {
+    "table": _table,
+    "csv": _csv,
+    "json": _json,
+    "parquet": _parquet,
+}
+_SUFFIXES = {".txt": "table", ".csv": "csv", ".json": "json", ".parquet": "parquet"}
+
+
+def choose_format(path: Path | None, named: str | None = None) -> str:
+    if path is None:
+        if named == "parquet" and sys.stdout.isatty():
+            raise UsageError("Parquet is not for a terminal. Name a file with --output.")
+        return named or "table"
+    if (found := named or _SUFFIXES.get(path.suffix.lower())) is None:
+        raise UsageError(f"Cannot tell the format of {path}. End it in {', '.join(_SUFFIXES)}.")
+    return found
+
+
+def check_destination(path: Path | None, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse before the work what would be refused after it."""
+    if path is None:
+        return
+    if not path.parent.is_dir():
+        raise UsageError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise UsageError(f"{path} is not a regular file. Name a file to write.")
+    if any(map(path.samefile, inputs)):
+        raise UsageError(f"{path} is one of the inputs. Write to a file outside them.")
+    if not overwrite:
+        raise UsageError(f"{path} exists. Name another file, or pass --overwrite.")
+
+
+def write(result: pl.DataFrame, path: Path | None, format_name: str) -> None:
+    content = FORMATS[format_name](result)
+    if path is None:
+        sys.stdout.buffer.write(content)
+        return
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)

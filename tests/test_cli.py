@@ -1,0 +1,286 @@
+import io
+import json
+import subprocess
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_horizon as ph
+from polars_horizon._cli import main, output
+
+ID = pl.col("id")
+LONG = ph.simulate(150, models=["cox", "forest"], horizons=[1, 3]).with_columns(
+    site=pl.when(ID % 2 == 0).then(pl.lit("north")).otherwise(pl.lit("south")), fold=ID % 2 * 8 + 2
+)
+ENTRY = date(2015, 1, 1)
+WIDE = (
+    LONG.with_columns(cell=pl.format("{}_{}", "model", pl.col("horizon").cast(int)))
+    .pivot("cell", index=["id", "time", "event", "site"], values="risk")
+    .with_columns(
+        code=pl.col("event") * (1 + ID % 2),
+        r_status=pl.col("event") + 1,
+        label=pl.when(~pl.col("event"))
+        .then(pl.lit("alive"))
+        .otherwise(pl.lit(pl.Series(["relapse", "death"])).gather(ID % 2)),
+        w=1 + ID % 3,
+        family=ID // 3,
+        g=0.9 - ID / 1000,
+        gap=pl.when(ID > 0).then("cox_3"),
+        entry=ENTRY,
+        died=pl.when("event").then(ENTRY + pl.duration(days=(pl.col("time") * 365).cast(int))),
+    )
+)
+AT_3 = {"risk": "cox_3", "horizon": 3}
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LONG.write_parquet("long.parquet")
+    WIDE.write_csv("wide.csv")
+
+
+def scores(command):
+    assert main(["evaluate", *command.split(), "-o", "scores.parquet", "--overwrite"]) == 0
+    return pl.read_parquet("scores.parquet")
+
+
+@pytest.fixture
+def failure(capsys):
+    def run(command):
+        assert main(command.split()) == 1
+        printed = capsys.readouterr()
+        assert printed.out == ""
+        assert printed.err.count("\n") == 1
+        return printed.err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ("--by site fold --ci 0.9", {"by": ["site", "fold"], "ci": 0.9}),
+        ("--band", {"ci": 0.95, "band": True}),
+        ("--bootstrap 5 --seed 3", {"ci": ph.Bootstrap(0.95, 5, 3)}),
+        ("--average uniform --average-times 1 2", {"average": ph.Uniform(1, 2)}),
+        (
+            "--average piecewise --average-times 1 2 3 --average-weights 3 1",
+            {"average": ph.Piecewise([1, 2, 3], [3, 1])},
+        ),
+        (
+            "--average discrete --average-times 1 3 --average-weights 3 1",
+            {"average": ph.Discrete({1: 3, 3: 1})},
+        ),
+        ("--average event-weighted", {"average": ph.EventWeighted()}),
+        ("--metrics ece --bins 3", {"metrics": "ece", "bins": 3}),
+        ("--metrics ece --bins 0 0.2 1", {"metrics": "ece", "bins": [0, 0.2, 1]}),
+        ("--metrics incident_auc --window 1", {"metrics": "incident_auc", "window": 1}),
+        ("--no-id", {"id": None}),
+        ("--no-model --repeat model", {"model": None, "repeat": "model"}),
+    ],
+)
+def test_long_data(flags, arguments):
+    expected = ph.evaluate(LONG, **{"metrics": "auc"} | arguments)
+    metrics = "" if "metrics" in arguments else "--metrics auc"
+    assert_frame_equal(scores(f"long.parquet {metrics} {flags}"), expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ("--risk cox_1 forest_1 --horizon 1 2", {"risk": ["cox_1", "forest_1"], "horizon": [1, 2]}),
+        ("--risk *_3 --horizon 3", {"risk": ["cox_3", "forest_3"], "horizon": 3}),
+        ("--risk cox_1@1 cox_3@3", {"risk": {1: "cox_1", 3: "cox_3"}}),
+        (
+            "--risk a=cox_1@1 a=cox_3@3 b=forest_1@1 b=forest_3@3 --survival",
+            {
+                "risk": ph.Survival(
+                    {"a": {1: "cox_1", 3: "cox_3"}, "b": {1: "forest_1", 3: "forest_3"}}
+                )
+            },
+        ),
+        ("--risk cox_3 --outcome event", {"risk": "cox_3", "outcome": "event"}),
+        (
+            "--risk cox_3 --outcome label --case death",
+            {"risk": "cox_3", "outcome": pl.col("label") == "death"},
+        ),
+        (
+            "--risk cox_3 --dates entry died 2020-01-01 --horizon 90d 1y",
+            {
+                "risk": "cox_3",
+                "time": ph.Dates("entry", "died", date(2020, 1, 1)),
+                "horizon": [timedelta(90), timedelta(365.25)],
+            },
+        ),
+        ("--risk gap --horizon 3 --missing drop", {"risk": "gap", "horizon": 3, "missing": "drop"}),
+    ],
+)
+def test_forms_of_risk_and_outcome(flags, arguments):
+    assert_frame_equal(scores(f"wide.csv --metrics auc {flags}"), ph.auc(WIDE, **arguments))
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ("--event r_status --case 2", {}),
+        ("--landmark 0 1", {"landmark": [0, 1]}),
+        (
+            "--event code --cause 2 --controls event_free",
+            {"event": "code", "cause": 2, "controls": "event_free"},
+        ),
+        ("--event label --cause death --censored alive", {"event": "code", "cause": 2}),
+        ("--weight w --cluster family --ci", {"weight": "w", "cluster": "family", "ci": 0.95}),
+        ("--strata site", {"censoring": ph.KaplanMeier("site")}),
+        ("--cox site w", {"censoring": ph.Cox(["site", "w"])}),
+        ("--supplied g g@3", {"censoring": ph.Supplied("g", "g")}),
+        ("--censoring-data other.arrow", {"censoring": ph.KaplanMeier(data=WIDE.head(80))}),
+    ],
+)
+def test_cohorts_and_censoring(flags, arguments):
+    WIDE.head(80).select("time", "event").write_ipc("other.arrow")
+    result = scores(f"wide.csv --metrics auc --risk cox_3 --horizon 3 {flags}")
+    assert_frame_equal(result, ph.auc(WIDE, **AT_3, **arguments))
+
+
+def test_survival_curves():
+    WIDE.with_columns(curve=pl.concat_list(1 - pl.col("cox_1", "cox_3"))).write_parquet("c.parquet")
+    result = scores("c.parquet --risk cox_3=curve --survival-times 1 3 --horizon 3")
+    assert_frame_equal(result, ph.evaluate(WIDE, **AT_3))
+
+
+def test_concordance_over_all_follow_up():
+    expected = ph.concordance(WIDE, "cox_3", horizon=None)
+    assert_frame_equal(scores("wide.csv --risk cox_3 --no-horizon"), expected)
+
+
+def test_columns_take_a_unit():
+    result = scores("long.parquet --unit weeks --metrics auc")
+    assert result["horizon"].unique().sort().to_list() == [timedelta(7), timedelta(21)]
+    assert result["estimate"].to_list() == pytest.approx(ph.auc(LONG)["estimate"].to_list())
+
+
+def test_comparisons():
+    assert_frame_equal(scores("long.parquet --compare"), ph.compare(LONG))
+    numbered = LONG.with_columns(model=pl.col("model").str.len_chars().cast(pl.Int64))
+    numbered.write_csv("numbered.csv")
+    assert_frame_equal(scores("numbered.csv --reference 6"), ph.compare(numbered, reference=6))
+
+
+@pytest.mark.parametrize("files", ["parts", "parts/**/*.*", "parts parts/site=007"])
+def test_partitioned_files_of_several_formats(files):
+    frame = LONG.with_columns(pl.col("site").replace({"north": "007", "south": "7"}))
+    for site, write in (("007", pl.DataFrame.write_parquet), ("7", pl.DataFrame.write_csv)):
+        Path(f"parts/site={site}").mkdir(parents=True)
+        suffix = write.__name__.removeprefix("write_")
+        write(frame.filter(site=site).drop("site"), f"parts/site={site}/rows.{suffix}")
+    Path("parts/_SUCCESS").touch()
+    assert_frame_equal(scores(f"{files} --by site"), ph.evaluate(frame, by="site"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (pl.all().exclude("model"), "has the column 'model', and other.parquet does not"),
+        (pl.col(pl.Float64).cast(pl.Float32), "'time' holds numbers in long.parquet, but Float32"),
+    ],
+)
+def test_files_that_disagree(failure, change, message):
+    other = LONG.select(change) if "model" in message else LONG.with_columns(change)
+    other.write_parquet("other.parquet")
+    assert message in failure("evaluate long.parquet other.parquet")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("absent.csv", "No file matches 'absent.csv'"),
+        ("broken.parquet", "Cannot read broken.parquet"),
+        ("wide.csv", "has no column 'risk'"),
+        ("wide.csv --risk cox_3 --horizon 1,3", "as in --horizon 1 5"),
+        ("wide.csv --risk cox_3 --horizon 1 3m", "Give one column, or times"),
+        ("wide.csv --risk gap --horizon 3", "pass --missing drop"),
+        ("wide.csv --risk cox_3 --horizon 3 --event r_status", "pass --case 2"),
+        ("wide.csv --risk cox_3 --horizon 3d", "--unit gives one"),
+        ("wide.csv --risk cox_3 --horizon 1 3", "--risk COLUMN@TIME"),
+        ("wide.csv --risk cox_1@1 forest_1@1", "MODEL=COLUMN@TIME"),
+        ("wide.csv --risk cox_3 --outcome event --horizon 3", "--outcome does not go with"),
+        ("long.parquet --metrics auk", "--metrics has the unknown name 'auk'"),
+        ("long.parquet --reference lasso", "lasso"),
+        ("long.parquet --no-id --compare", "which --no-id rules out"),
+        ("long.parquet --ci 95", "as in --ci 0.95"),
+        ("long.parquet --seed 1", "Add --bootstrap"),
+        ("long.parquet --average-times 1 2", "need --average"),
+        ("long.parquet --average discrete", "as many --average-weights"),
+        ("long.parquet -o scores.xlsx", "Cannot tell the format"),
+        ("long.parquet -o nowhere/scores.csv", "there is no folder nowhere"),
+        ("long.parquet -o wide.csv", "pass --overwrite"),
+        ("long.parquet -o ./long.parquet --overwrite", "is one of the inputs"),
+    ],
+)
+def test_one_message_in_terms_of_flags(failure, command, message):
+    Path("broken.parquet").write_text("not Parquet")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    printed = failure(f"evaluate {command}")
+    assert message in printed
+    assert "ph." not in printed
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_table_is_never_truncated(capsys):
+    name = "a long name " * 20 + "ends here"
+    WIDE.with_columns(pl.col("cox_3").alias(name)).write_parquet("named.parquet")
+    horizons = [str(k / 20) for k in range(1, 81)]
+    main(["evaluate", "named.parquet", "--metrics", "auc", "--risk", name, "--horizon", *horizons])
+    header, _, *rows = capsys.readouterr().out.splitlines()
+    assert header.split() == ph.auc(WIDE, **AT_3).columns
+    assert [row.startswith(name) for row in rows] == [True] * 80
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_csv_holds_no_formula(dtype):
+    names = pl.Series("=by", ["=1+1", "+a", "-a", "@a", "\ta", " =a", "-1.5", "a=b", None], dtype)
+    written = output.FORMATS["csv"](names.to_frame().with_columns(estimate=-0.25))
+    assert pl.read_csv(io.BytesIO(written)).to_dict(as_series=False) == {
+        "'=by": ["'=1+1", "'+a", "'-a", "'@a", "'\ta", "' =a", "-1.5", "a=b", None],
+        "estimate": [-0.25] * 9,
+    }
+
+
+def test_json_keeps_infinity_and_durations(capsys):
+    Path("miss.csv").write_text("time,event,risk\n1d,1,0\n9d,0,0.5\n")
+    main(["evaluate", "miss.csv", "--horizon", "2d", "--metrics", "log_loss", "--format", "json"])
+    (row,) = json.loads(capsys.readouterr().out)
+    assert (row["horizon"], row["estimate"], row["n"]) == ("2d", "inf", 2)
+
+
+def test_the_demo_can_be_repeated_from_its_file(capsys):
+    assert main(["demo", "--subjects", "100", "--save", "demo.csv"]) == 0
+    shown = capsys.readouterr().out
+    assert main(["evaluate", "demo.csv", "--ci"]) == 0
+    assert capsys.readouterr().out == shown
+    assert shown.count(" ok\n") == 12
+
+
+def test_report():
+    flags = ["--title", "Two models", "--reference", "cox", "--average", "uniform", "--bins", "4"]
+    assert main(["report", "long.parquet", "-o", "report.html", *flags]) == 0
+    assert "Two models" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["demo", "evaluate", "report"])
+def test_help(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"polars-horizon {command}" in capsys.readouterr().out
+
+
+def test_the_module_exits_with_the_status():
+    command = [sys.executable, "-m", "polars_horizon", "evaluate", "absent.csv"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("polars-horizon: error: No file matches")

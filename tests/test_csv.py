@@ -1,0 +1,163 @@
+"""CSV as R, Excel and pandas save it gives the same scores, or a message."""
+
+import gzip
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_horizon as ph
+from polars_horizon._cli import main
+
+PLAIN = """\
+id,time,event,risk,site
+1,1,1,0.9,a
+2,2,1,0.3,a
+3,2,0,0.5,a
+4,3.5,0,0.4,b
+5,5,1,0.6,b
+6,1234,0,0.2,b
+"""
+COHORT = pl.read_csv(PLAIN.encode())
+EXPECTED = ph.evaluate(COHORT, horizon=4)
+SEMICOLONS = PLAIN.replace(",", ";").replace(".", ",")
+AS_R = """\
+"","id","time","event","risk","note"
+"1",1,1,TRUE,0.9,NA
+"2",2,2,TRUE,0.3,"two
+lines, and a comma"
+"3",3,2,FALSE,5e-01,NA
+"4",4,3.5,FALSE,0.4,NA
+"5",5,5,TRUE,0.6,NA
+"6",6,1234,FALSE,0.2,NA
+"""
+DATES = "start,end,risk\n01/02/2020,03/02/2020,0.9\n01/02/2020,NA,0.1\n"
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(contents, flags):
+    names = [f"{k}.csv" for k in range(len(contents))]
+    for name, content in zip(names, contents, strict=True):
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return main(["evaluate", *names, "--horizon", "4", *flags, "-o", "scores.parquet"])
+
+
+def scores(*contents, flags=()):
+    assert run(contents, flags) == 0
+    return pl.read_parquet("scores.parquet")
+
+
+SAME_SCORES = {
+    "R": (AS_R, []),
+    "pandas": (COHORT.with_columns(pl.col("event") == 1).to_pandas().to_csv(), []),
+    "byte-order mark": ("\ufeff" + PLAIN.replace("\n", "\r\n"), []),
+    "carriage returns": (PLAIN.replace("\n", "\r"), []),
+    "semicolons": (SEMICOLONS, []),
+    "tabs": (PLAIN.replace(",", "\t"), []),
+    "spaces": (PLAIN.replace(",", " "), ["--separator", " "]),
+    "padding": (PLAIN.replace(",", " , "), []),
+    "letter case": (PLAIN.upper(), []),
+    "blank rows": ("\n" + PLAIN.replace("a\n", "a\n\n,,,,\n"), []),
+    "title": ('Risk, by "time\nrisk,,,,\n\n' + PLAIN, []),
+    "percentages": (PLAIN.replace("0.9", "90%").replace("0.3", "30.0%"), []),
+    "thousands": (PLAIN.replace("1234", '"1,234"'), ["--decimal", "."]),
+    "European thousands": (SEMICOLONS.replace("1234", "1.234,0"), ["--decimal", ","]),
+    "UTF-16": (PLAIN.encode("utf-16"), ["--encoding", "utf-16"]),
+    "ids alike as numbers": (PLAIN.replace("\n2,", "\n001,").replace("\n3,", "\nNA,"), []),
+}
+
+
+@pytest.mark.parametrize(("content", "flags"), SAME_SCORES.values(), ids=list(SAME_SCORES))
+def test_same_scores(content, flags):
+    assert_frame_equal(scores(content, flags=flags), EXPECTED)
+
+
+def test_gzip():
+    Path("rows.csv.gz").write_bytes(gzip.compress(PLAIN.encode()))
+    assert main(["evaluate", "rows.csv.gz", "--horizon", "4", "-o", "scores.parquet"]) == 0
+    assert_frame_equal(pl.read_parquet("scores.parquet"), EXPECTED)
+
+
+def test_decimals_after_thousands_of_integers():
+    frame = pl.concat([COHORT.head(3)] * 1000 + [COHORT]).drop("id")
+    result = scores(frame.write_csv().replace(".0,", ","))
+    assert_frame_equal(result, ph.evaluate(frame, horizon=4))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "read"),
+    [("7", "007", ["007", "7"]), ("NA", "EU", ["EU", "NA"]), ("10", "9", [9, 10])],
+)
+def test_names_stay_as_written_across_files(first, second, read):
+    files = [PLAIN.replace(",a", f",{name}").replace(",b", f",{name}") for name in (first, second)]
+    result = scores(*files, flags=["--by", "site", "--metrics", "auc"])
+    assert result["site"].to_list() == read
+
+
+def test_files_of_different_dialects():
+    header, *rows = SEMICOLONS.splitlines(keepends=True)
+    result = scores(COHORT.head(3).reverse()[:, ::-1].write_csv(), header + "".join(rows[3:]))
+    assert_frame_equal(result, EXPECTED)
+
+
+@pytest.mark.parametrize(("marker", "flags"), [("NA", []), ("", []), ("-99", ["--na", "-99"])])
+def test_missing_values(marker, flags):
+    result = scores(f"{PLAIN}7,3,1,{marker},b\n", flags=["--missing", "drop", *flags])
+    assert_frame_equal(result, EXPECTED.with_columns(pl.col("n_dropped") + 1))
+
+
+@pytest.mark.parametrize(("marker", "n"), [("NA", 3), ("", 6)])
+def test_the_flag_says_whether_na_is_a_stratum(marker, n):
+    flags = ["--strata", "site", "--missing", "drop", "--na", marker]
+    assert scores(PLAIN.replace(",a", ",NA"), flags=flags)["n"].to_list() == [n, n]
+
+
+@pytest.mark.parametrize(("layout", "cases"), [("%d/%m/%Y", 1), ("%m/%d/%Y", 0)])
+def test_the_flag_says_which_is_the_day(layout, cases):
+    Path("dates.csv").write_text(DATES)
+    flags = ["--dates", "start", "end", "2021-01-01", "--horizon", "1w", "--date-format", layout]
+    assert main(["evaluate", "dates.csv", *flags, "-o", "scores.parquet"]) == 0
+    assert pl.read_parquet("scores.parquet")["n_cases"].to_list() == [cases, cases]
+
+
+def test_durations_from_pandas():
+    frame = COHORT.with_columns(time=pl.duration(hours=(pl.col("time") * 24).cast(int)))
+    frame.to_pandas().to_csv("durations.csv")
+    assert main(["evaluate", "durations.csv", "--horizon", "4d", "-o", "scores.parquet"]) == 0
+    assert_frame_equal(pl.read_parquet("scores.parquet").drop("horizon"), EXPECTED.drop("horizon"))
+
+
+REFUSED = [
+    (PLAIN.replace("1234", '"1,234"'), [], "row 7: --time column 'time' has '1,234'.*--decimal"),
+    (PLAIN.replace("1234", "1,234"), [], "not a regular table"),
+    (SEMICOLONS.replace("1234", "1.234"), [], "has '1.234'.*--decimal"),
+    ("time;event;risk\n1.234;1;1\n", [], "a decimal or in the thousands.*--decimal"),
+    ('time,event,risk\n"1,234",1,1\n', [], "a decimal or in the thousands.*--decimal"),
+    ("Title\n\n" + PLAIN.replace("0.3", "high").replace("a\n", "a\n\n"), [], "row 6:.*'high'"),
+    (PLAIN + "Total,,3,,\n", [], "--time column 'time' is null|--missing drop"),
+    (PLAIN.replace("1,0.9", "dead,0.9"), [], "has 'dead'.*--case"),
+    (PLAIN.replace("0.9", "NA"), [], "--missing drop"),
+    (PLAIN.replace(",a", ",NA"), ["--cluster", "site"], "a name or a missing value.*--na"),
+    (PLAIN.replace(",a", ",61"), ["--cox", "site"], "has 'b'.*numbers or names"),
+    (PLAIN.replace("site", "risk"), [], "several columns called 'risk'"),
+    (PLAIN.replace(",b", ',"b', 1), [], "not a regular table"),
+    (PLAIN.replace(",a", ",Zürich").encode("cp1252"), [], "--encoding"),
+    (DATES, ["--dates", "start", "end", "2021-01-01"], "has '01/02/2020'.*--date-format"),
+    ("\n", [], "is empty"),
+]
+
+
+@pytest.mark.parametrize(("content", "flags", "message"), REFUSED, ids=[r[2] for r in REFUSED])
+def test_refused(capsys, content, flags, message):
+    assert run([content], flags) == 1
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_a_header_alone_gives_an_empty_result():
+    assert_frame_equal(scores("id,time,event,risk\n"), EXPECTED.clear())
