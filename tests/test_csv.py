@@ -68,6 +68,7 @@ SAME_SCORES = {
     "percentages": (PLAIN.replace("0.9", "90%").replace("0.3", "30.0%"), []),
     "thousands": (PLAIN.replace("1234", '"1,234"'), ["--decimal", "."]),
     "European thousands": (SEMICOLONS.replace("1234", "1.234,0"), ["--decimal", ","]),
+    "French thousands": (SEMICOLONS.replace("1234", "1\xa0234"), []),
     "UTF-16": (PLAIN.encode("utf-16"), ["--encoding", "utf-16"]),
     "ids alike as numbers": (PLAIN.replace("\n2,", "\n001,").replace("\n3,", "\nNA,"), []),
 }
@@ -98,6 +99,16 @@ def test_names_stay_as_written_across_files(first, second, read):
     files = [PLAIN.replace(",a", f",{name}").replace(",b", f",{name}") for name in (first, second)]
     result = scores(*files, flags=["--by", "site", "--metrics", "auc"])
     assert result["site"].to_list() == read
+
+
+def test_an_accent_makes_one_cohort_however_it_is_stored():
+    content = PLAIN.replace(",a", ",\xe9").replace(",b", ",e\u0301")
+    assert scores(content, flags=["--by", "site"])["n"].to_list() == [6, 6]
+
+
+def test_a_file_without_rows_goes_with_any_other():
+    result = scores("id,time,event,risk,site\n", PLAIN, flags=["--cox", "site"])
+    assert_frame_equal(result, ph.evaluate(COHORT, horizon=4, censoring=ph.Cox("site")))
 
 
 def test_files_of_different_dialects():
@@ -140,10 +151,11 @@ REFUSED = [
     ("time;event;risk\n1.234;1;1\n", [], "a decimal or in the thousands.*--decimal"),
     ('time,event,risk\n"1,234",1,1\n', [], "a decimal or in the thousands.*--decimal"),
     ("Title\n\n" + PLAIN.replace("0.3", "high").replace("a\n", "a\n\n"), [], "row 6:.*'high'"),
-    (PLAIN + "Total,,3,,\n", [], "--time column 'time' is null|--missing drop"),
+    (PLAIN + "Total,,,,\n", [], "--time column 'time' is null"),
     (PLAIN.replace("1,0.9", "dead,0.9"), [], "has 'dead'.*--case"),
     (PLAIN.replace("0.9", "NA"), [], "--missing drop"),
     (PLAIN.replace(",a", ",NA"), ["--cluster", "site"], "a name or a missing value.*--na"),
+    (PLAIN.replace(",a", ",None"), ["--event", "site", "--case", "b"], "has 'None'.*--na"),
     (PLAIN.replace(",a", ",61"), ["--cox", "site"], "has 'b'.*numbers or names"),
     (PLAIN.replace("site", "risk"), [], "several columns called 'risk'"),
     (PLAIN.replace(",b", ',"b', 1), [], "not a regular table"),

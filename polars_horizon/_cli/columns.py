@@ -15,8 +15,7 @@ class Kind(Enum):
     """What a column's role says about its text. Nothing is inferred from the first rows."""
 
     NAME = auto()  # Only tells rows apart, so `NA` and `007` stay as written.
-    GROUP = auto()  # A name whose absence changes the scores.
-    LABEL = auto()  # An event as text.
+    GROUP = auto()  # A name whose absence changes the scores, such as a stratum or an event.
     COVARIATE = auto()  # Numbers or names.
     NUMBER = auto()
     CODE = auto()  # A number, or true or false.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -66,7 +67,8 @@ def _decoded(path: Path, encoding: str) -> str:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding) as file:
-            return file.read()
+            # An accent can be stored in two ways, which would make two cohorts of one.
+            return unicodedata.normalize("NFC", file.read())
     except (UnicodeError, LookupError, EOFError, gzip.BadGzipFile) as error:
         raise UsageError(
             f"Cannot read {path} as text: {error}. Name its encoding with --encoding, such as "

@@ -40,16 +40,15 @@ class _Reader:
                 return self._text(column, missing=[])
             case Kind.GROUP:
                 return self._groups(column)
-            case Kind.LABEL:
-                return self._text(column)
             case Kind.DATE:
                 return self._dates(column)
         text = self._text(column)
+        if text.is_null().all():
+            # Without a type, the column goes with whatever the other files hold.
+            return text.cast(pl.Null)
         if column.kind is Kind.CODE:
             text = text.str.to_lowercase().replace(_TRUTH)
-        elif column.kind is Kind.TIME and any(
-            duration(value) is not None for value in text.drop_nulls().head(1)
-        ):
+        elif column.kind is Kind.TIME and duration(text.drop_nulls()[0]) is not None:
             return self._durations(column, text)
         elif column.kind is Kind.COVARIATE and not text.str.contains(_DIGITS_AND_MARKS).any():
             return self._groups(column)
@@ -72,9 +71,10 @@ class _Reader:
     def _numbers(self, column: Wanted, text: pl.Series) -> pl.Series:
         mark = self._decimal_mark
         other = _OTHER_MARK[mark]
-        if self.flags.decimal:
-            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?$")
-            text = text.str.replace_all(other, "", literal=True).zip_with(grouped, text)
+        # A space can only separate thousands. The other mark might be a stray decimal one.
+        gap = rf"[\s{other}]" if self.flags.decimal else r"\s"
+        grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")
+        text = text.str.replace_all(gap, "").zip_with(grouped, text)
         self._refuse(
             column,
             text.str.contains(other, literal=True) & text.str.contains(_DIGITS_AND_MARKS),

@@ -33,7 +33,9 @@ _TRANSLATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"`(KaplanMeier\(data=\.\.\.\)|data)`": "--censoring-data",
     r"`ph\.EventWeighted.*?`": "--average event-weighted",
     r"`ph\.(Uniform|Piecewise|Discrete).*?`": lambda found: f"--average {found[1].lower()}",
-    r"`(breaks|start|end)`": r"\1 in --average-times",
+    r"`breaks`": "--average-times",
+    r"`(start|end)`": r"\1 of --average-times",
+    r"use `auc`": "use --metrics auc",
     r"Use timedeltas and Durations throughout, or numbers throughout": (
         "Write times with a unit throughout, as in --horizon 365d, or with none. "
         "--unit gives one to columns of numbers"

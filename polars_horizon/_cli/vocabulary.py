@@ -100,7 +100,7 @@ def _follow_up_columns(flags: Namespace) -> Iterator[Wanted]:
         return
     labels = [flags.case, flags.cause]
     is_text = flags.censored or any(v is not None and _number(v) is None for v in labels)
-    kind = Kind.LABEL if is_text else Kind.CODE
+    kind = Kind.GROUP if is_text else Kind.CODE
     if flags.outcome:
         yield Wanted(flags.outcome, "--outcome", kind)
     else:
