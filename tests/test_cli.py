@@ -166,6 +166,7 @@ def test_columns_take_a_unit():
 
 def test_comparisons():
     assert_frame_equal(scores("long.parquet --compare"), ph.compare(LONG))
+    assert_frame_equal(scores("long.parquet --compare --no-ci"), ph.compare(LONG, ci=None))
     numbered = LONG.with_columns(model=pl.col("model").str.len_chars().cast(pl.Int64))
     numbered.write_csv("numbered.csv")
     assert_frame_equal(scores("numbered.csv --reference 6"), ph.compare(numbered, reference=6))

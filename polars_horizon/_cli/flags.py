@@ -121,6 +121,7 @@ def _inference(command: ArgumentParser) -> None:
     add = command.add_argument_group("intervals, comparisons and averages").add_argument
     add("--ci", nargs="?", type=float, const=0.95, metavar="LEVEL",
         help="confidence intervals, at 0.95 unless a level follows")
+    add("--no-ci", action="store_true", help="no intervals in a comparison or a report")
     add("--bootstrap", nargs="?", type=int, const=1000, metavar="N",
         help="percentile intervals, from 1000 replicates unless a number follows")
     add("--seed", type=int, help="fixes the bootstrap (default: 0)")

@@ -30,7 +30,8 @@ def arguments(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
         "bins": _bins(flags.bins),
         "reference": _reference(flags, schema),
     }
-    return {name: value for name, value in given.items() if value is not None}
+    turned_off = {"ci": None} if flags.no_ci else {}
+    return {name: value for name, value in given.items() if value is not None} | turned_off
 
 
 def _interval(flags: Namespace) -> float | Bootstrap | None:

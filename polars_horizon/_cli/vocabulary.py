@@ -24,6 +24,7 @@ _CONFLICTS = {
     "outcome": ("event", "horizon", "cause"),
     "case": ("cause",),
     "censoring_data": ("cox", "supplied"),
+    "no_ci": ("ci", "bootstrap"),
 }
 
 
@@ -45,7 +46,7 @@ class _Prediction(NamedTuple):
 def check_conflicts(flags: Namespace) -> None:
     for name, others in _CONFLICTS.items():
         for other in others:
-            if getattr(flags, name) is not None and getattr(flags, other) is not None:
+            if getattr(flags, name) not in (None, False) and getattr(flags, other) is not None:
                 raise UsageError(
                     f"--{name.replace('_', '-')} does not go with --{other}. Leave out one."
                 )
