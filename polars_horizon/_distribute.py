@@ -11,7 +11,7 @@ import polars as pl
 
 from ._errors import HorizonError, horizon_errors
 from ._input.columns import Column, IntoColumns, Source, named
-from ._input.resolve import to_lazy
+from ._input.resolve import to_polars
 from ._progress import progress
 from ._results.method import ArrowStream
 
@@ -56,7 +56,7 @@ def distribute(
             f"`executor` is a {type(executor).__name__}. Pass a `concurrent.futures.Executor`; "
             "for Dask, that is `client.get_executor()`."
         )
-    source = to_lazy(frame)
+    source = to_polars(frame).lazy()
     keys = Source(source).columns("by", by)
     names = [key.name for key in keys]
     if not names or len(set(names)) < len(names):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import polars as pl
 
@@ -17,9 +18,13 @@ class HorizonError(ValueError):
     __module__ = "polars_horizon"
 
 
+# Building expressions is a third of a small call's time, and most texts recur.
+text: Callable[[str], pl.Expr] = lru_cache(maxsize=1024)(pl.lit)
+
+
 def message(*parts: str | pl.Expr) -> pl.Expr:
     """Join text and values into a problem, which is null when any value is null."""
-    return pl.concat_str(pl.lit(part) if isinstance(part, str) else part for part in parts)
+    return pl.concat_str([text(part) if isinstance(part, str) else part for part in parts])
 
 
 def example(values: pl.Expr, bad: pl.Expr) -> pl.Expr:

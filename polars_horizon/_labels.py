@@ -24,7 +24,9 @@ from ._cohort.study import Study
 from ._cohort.subjects import CASE, COMPETING
 from ._input import clock
 from ._input.design import Design
-from ._table import Formula, Row, Table, positions
+from ._table import BATCH_ENTRIES, Formula, Row, Table, positions
+
+_HORIZONS_PER_BATCH = 4
 
 
 def cells(study: Study, *, influence: bool = False) -> Table:
@@ -48,7 +50,10 @@ def at_horizons(study: Study) -> Table:
         cohorts = study.scores.join(cohorts, keys)
     elif design.horizons:
         listed = pl.Series("horizon", design.horizons, clock.dtype_of(design.horizons))
-        cohorts = cohorts.join(Table(listed.to_frame().lazy()), on=[])
+        horizons = Table(listed.to_frame().lazy())
+        if len(listed) > _HORIZONS_PER_BATCH * 2 and not design.is_small:
+            horizons = horizons.in_batches(pl.lit(BATCH_ENTRIES / _HORIZONS_PER_BATCH))
+        cohorts = horizons.join(cohorts, on=[])
     elif design.has_horizon:
         cohorts = cohorts.join(study.horizons, design.keys_like("by_", "landmark"))
     return label(_with_horizon(cohorts, design), design)

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
 
-# With the engine's 100,000 rows to a batch, this makes batches of about 400,000 entries.
-_ENTRIES_PER_TICK = 4
+BATCH_ENTRIES = 400_000
+_ENTRIES_PER_TICK = BATCH_ENTRIES // 100_000  # the engine's rows to a batch
 
 
 class Row:
@@ -146,13 +146,11 @@ class Table:
     def _compile(
         self, formula: Formula, *, reduce: bool, source: Callable[[str], pl.Expr] | None = None
     ) -> pl.Expr:
-        used: dict[str, pl.Expr] = {}
+        used: dict[str, None] = {}
 
         def read(name: str) -> pl.Expr:
-            if name not in used:
-                value = pl.element().struct.field(name)
-                used[name] = value.explode() if name in self else value.first()
-            return used[name]
+            used[name] = None
+            return _unpacked(name, name in self)
 
         body = formula(Row(read))
         if reduce and self.vector_names.isdisjoint(used):
@@ -160,6 +158,12 @@ class Table:
         # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
         packed = pl.list(pl.struct(map(source or self.column, used))).list
         return packed.agg(body) if reduce else packed.eval(body)
+
+
+@lru_cache(maxsize=1024)
+def _unpacked(name: str, is_vector: bool) -> pl.Expr:
+    value = pl.element().struct.field(name)
+    return value.explode() if is_vector else value.first()
 
 
 def _map_rows(

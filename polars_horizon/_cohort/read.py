@@ -19,7 +19,8 @@ from . import subjects
 
 _WAYS_OUT = (
     "Each subject is scored once. If its rows are for different models, horizons, cohorts or "
-    "repeats, name those columns with `model`, `horizon`, `by`, `landmark` or `repeat`. If they "
+    "repeats, name those columns with `model`, `horizon`, `by`, `landmark` or `repeat`; listing "
+    "horizons does not filter a horizon column. If they "
     "are related observations, give each its own id and pass the subject as `cluster`. "
     "Start/stop rows must first be collapsed to one."
 )

@@ -33,7 +33,9 @@ def align(blocks: Table, cohorts: Table, design: Design) -> Table:
     if design.landmarks:
         roster = roster.pipe(lambda frame: frame.unique(keys) if keys else frame.head(1))
     entries, entry = pl.col("entries").list, pl.element().struct
-    blocks = blocks.in_batches(entries.len() * len(names)).with_lists(
+    if not design.is_small:
+        blocks = blocks.in_batches(entries.len() * len(names) * design.horizons_per_score)
+    blocks = blocks.with_lists(
         block_id=entries.eval(entry.field("id")),
         **{name: entries.eval(entry.field(name)) for name in names},
     )
@@ -107,7 +109,7 @@ def one_per_row(blocks: Table, design: Design) -> Table:
         return pl.col("variable").replace_strict(names, pl.Series(facts, dtype=dtype))
 
     scores = Table(frame, frozenset(score_vectors(design)))
-    if not design.long_keys:
+    if not design.long_keys and not design.is_small:
         scores = scores.in_batches(pl.col("score").list.len() * design.horizons_per_score)
     scores = scores.with_columns(
         model=each(lambda p: p.model, pl.String),

@@ -8,14 +8,13 @@ import polars as pl
 
 from .._errors import example, message
 from .._input import clock
-from .._input.columns import is_number, is_text
+from .._input.columns import CENSORED_LABELS, is_number, is_text
 from .._input.design import Design
 from .._limits import LIMITS, over_limit
 from .._table import Row, Table, positions
 
 CENSORED, CASE, COMPETING = 0, 1, 2
 ROUNDING = 2.0**-51
-_CENSORED_LABELS = ["censored", "0"]
 DROP_OR_FIX = 'Fill it in, or pass `missing="drop"` to leave such subjects out.'
 
 
@@ -47,7 +46,7 @@ def _status(design: Design, event: pl.Expr) -> pl.Expr:
     if not isinstance(design.cause, str):
         censored = event == 0
     elif design.censored is None:
-        censored = event.str.to_lowercase().is_in(_CENSORED_LABELS)
+        censored = event.str.to_lowercase().is_in(CENSORED_LABELS)
     else:
         censored = event == design.censored
     return (
@@ -145,7 +144,7 @@ def time_key(time: pl.Expr, status: pl.Expr) -> pl.Expr:
 def checked(cohorts: Table, design: Design) -> Table:
     """Add `problem`: the first thing wrong with each cohort's subjects, or null."""
     cohorts = cohorts.scalars(problem=lambda c: pl.coalesce(_problems(c, design)))
-    if not isinstance(design.cause, str):
+    if not isinstance(design.cause, str) or design.subject["event"].dtype == pl.Enum:
         return cohorts
     cohorts = cohorts.scalars(
         has_cause=lambda c: (c.status == CASE).any(),
@@ -155,17 +154,21 @@ def checked(cohorts: Table, design: Design) -> Table:
     # A mistyped or unnamed label would otherwise pass for a competing event.
     column, name = cohorts.column, design.subject["event"].name
     other = message(f"`event` column {name!r} has the label '", column("other_label").min())
-    no_cause = message(other, f"' but never {design.cause!r}. Check the spelling of `cause`.")
+    no_cause = message(
+        other,
+        f"' but never {design.cause!r}. Check the spelling of `cause`. "
+        "If nobody has that event, cast the column to an Enum that lists it.",
+    )
     no_censored = message(
         other,
-        "' but never 'censored'. Name the label of the censored with `censored=`, "
-        "or pass `censored='censored'` if nobody is.",
+        f"' but never {design.censored or 'censored'!r}. Name the label of the censored with "
+        "`censored=`. If nobody is censored, cast the column to an Enum that lists such a label.",
     )
     return cohorts.with_columns(
         problem=pl.coalesce(
             column("problem"),
             pl.when(~column("has_cause").any()).then(no_cause),
-            pl.when(~column("has_censored").any() & (design.censored is None)).then(no_censored),
+            pl.when(~column("has_censored").any()).then(no_censored),
         )
     )
 

@@ -13,6 +13,8 @@ Frame = pl.DataFrame | pl.LazyFrame
 IntoColumn = str | pl.Expr
 IntoColumns = IntoColumn | Sequence[IntoColumn]
 
+CENSORED_LABELS = ["censored", "0"]
+
 
 class Column(NamedTuple):
     expr: pl.Expr

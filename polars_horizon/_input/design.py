@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from .._limits import LIMITS
+from .._table import BATCH_ENTRIES
 from .censoring import Censoring, KaplanMeier, Supplied
 from .clock import Moment
 from .columns import Column
@@ -86,13 +87,9 @@ class Design:
     @property
     def public_names(self) -> dict[str, str]:
         """What each key is called in a result."""
-        names = {key: self.keys[key].name if key in self.keys else key for key in self.result_keys}
-        if (
-            "model" in names
-            and list(names.values()).count("model") > 1
-            and self.keys_like("model_")
-        ):
-            names["model"] = "risk"
+        names = {key: self.keys[key].name if key in self.keys else key for key in self.cell_keys}
+        if "model" in names and "model" in (names[key] for key in self.keys_like("model_")):
+            names["model"] = "predictor"
         return names
 
     @property
@@ -103,6 +100,11 @@ class Design:
     @property
     def horizons_per_score(self) -> int:
         return max(len(self.horizons), 1) if self.shares_scores else 1
+
+    @property
+    def is_small(self) -> bool:
+        """Whether there is too little data for batches to pay."""
+        return self.most_subjects * len(self.predictions) * self.horizons_per_score < BATCH_ENTRIES
 
     @property
     def weighted(self) -> bool:

@@ -16,7 +16,16 @@ from . import clock
 from . import risk as forms
 from .censoring import Cox, KaplanMeier, Supplied
 from .clock import Dates, Moment
-from .columns import Column, Frame, IntoColumns, Source, is_number, is_text, require
+from .columns import (
+    CENSORED_LABELS,
+    Column,
+    Frame,
+    IntoColumns,
+    Source,
+    is_number,
+    is_text,
+    require,
+)
 from .design import Design
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary
 
@@ -148,6 +157,8 @@ def check_cause(event: Column, cause: Any, censored: str | None) -> None:
                 f"`event` column {event.name!r} holds text, and `cause` is {cause!r}. Name the "
                 "label of interest with `cause=`, and that of the censored with `censored=`."
             )
+        if isinstance(event.dtype, pl.Enum):
+            _check_labels(event.name, event.dtype.categories.to_list(), cause, censored)
         return
     require("event", event, is_number, "Boolean, a number or text")
     if censored is not None or not (
@@ -156,6 +167,15 @@ def check_cause(event: Column, cause: Any, censored: str | None) -> None:
         raise HorizonError(
             f"`event` column {event.name!r} holds codes, where 0 is censored. Leave out "
             f"`censored`, and give a positive code as `cause` (got {cause!r})."
+        )
+
+
+def _check_labels(name: str, labels: list[str], cause: str, censored: str | None) -> None:
+    usual = any(label.lower() in CENSORED_LABELS for label in labels)
+    if cause not in labels or not (usual if censored is None else censored in labels):
+        raise HorizonError(
+            f"`event` column {name!r} has the labels {labels}. Choose from them with `cause=` "
+            f"(now {cause!r}) and `censored=` (now {censored or 'censored'!r})."
         )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from .._errors import horizon_errors
-from .._input.resolve import to_lazy
+from .._input.resolve import to_polars
 from .._results.method import ArrowStream
 from .extra import plot_extra
 
@@ -67,5 +67,5 @@ def plot(
         from .canvas import Style
         from .draw import draw
     with horizon_errors():
-        table = to_lazy(result).collect()
+        table = to_polars(result).lazy().collect()
     return draw(table, kind, Style(title, width, height), model=model, horizon=horizon, by=by)

@@ -102,7 +102,8 @@ def roles_of(
 
     leading = takewhile(lambda name: name not in shape.required, result.columns)
     keys = [name for name in leading if name not in ("metric", *extra)]
-    repeat = [name for name in keys[-1:] if name == "repeat" and name not in models]
+    after_horizon = bool(horizons) and keys[-2:-1] == horizons
+    repeat = [n for n in keys[-1:] if (n == "repeat" or after_horizon) and n not in models]
     keys = [name for name in keys if name not in repeat]
     compared = [name for name in keys if f"reference_{name}" in keys]
     # A cohort may be called "reference" too, but comes before the model.
@@ -114,7 +115,7 @@ def roles_of(
     keys = [name for name in keys if name not in horizons + references]
     if model == "model":
         # Listed risk columns beside a model column are named in a key of their own.
-        listed = ["risk"] if keys[-2:] == ["model", "risk"] else []
+        listed = ["predictor"] if keys[-2:] == ["model", "predictor"] else []
         models = compared or models + listed or keys[-1:]
     cohort = dict.fromkeys(name for name in keys + extra if name not in models + horizons)
     return Roles(list(cohort), models, references, horizons, repeat)

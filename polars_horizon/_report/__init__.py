@@ -12,7 +12,7 @@ import polars as pl
 from .._errors import HorizonError, horizon_errors
 from .._files import replacing
 from .._inference.weightings import Weighting
-from .._input.resolve import to_lazy
+from .._input.resolve import to_polars
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._plot.extra import plot_extra
@@ -65,7 +65,9 @@ def report(
             f"Cannot write the report to {str(target)!r}. Name a file in a folder that exists."
         )
     with horizon_errors():
-        analysis = Analysis(to_lazy(frame), risk, options, ci, reference, average, bins, thresholds)
+        analysis = Analysis(
+            to_polars(frame).lazy(), risk, options, ci, reference, average, bins, thresholds
+        )
         page = render(title, analysis)
     with replacing(target) as temporary:
         temporary.write_text(page, encoding="utf-8")

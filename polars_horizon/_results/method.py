@@ -15,6 +15,8 @@ from .._input.resolve import to_polars
 from .._input.vocabulary import DEFAULTS, Vocabulary
 
 P = ParamSpec("P")
+# Below this, starting the streaming engine takes longer than it saves.
+_FEW_ROWS = 10_000
 
 
 class ArrowStream(Protocol):
@@ -40,11 +42,12 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
     @takes_vocabulary
     @functools.wraps(plan)
     def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
-        result = plan(to_polars(frame), *args, **kwargs)
+        frame = to_polars(frame)
+        result = plan(frame, *args, **kwargs)
         if isinstance(frame, pl.LazyFrame):
             return result
         with horizon_errors():
-            return result.collect()
+            return result.collect(engine="in-memory" if frame.height < _FEW_ROWS else "streaming")
 
     return cast("Method[P]", call)
 
