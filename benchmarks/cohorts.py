@@ -1,0 +1,75 @@
+"""Benchmark data: one cohort, in each of the shapes that the package and its peers take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+
+@dataclass
+class Cohort:
+    time: np.ndarray
+    event: np.ndarray
+    horizons: np.ndarray
+    risks: np.ndarray  # model x horizon x subject
+    extra: dict
+
+    @cached_property
+    def models(self):
+        return [f"m{m:04}" for m in range(len(self.risks))]
+
+    @cached_property
+    def risk(self):
+        """The `risk` argument for the wide frame."""
+        return {m: {h: f"{m}_{k}" for k, h in enumerate(self.horizons)} for m in self.models}
+
+    @cached_property
+    def scores(self):
+        """One column for each model."""
+        return [f"{model}_0" for model in self.models]
+
+    @cached_property
+    def wide(self):
+        columns = {
+            f"{model}_{k}": risk
+            for model, by_horizon in zip(self.models, self.risks, strict=True)
+            for k, risk in enumerate(by_horizon)
+        }
+        subjects = {"id": np.arange(len(self.time)), "time": self.time, "event": self.event}
+        return pl.DataFrame(subjects | self.extra | columns)
+
+    @cached_property
+    def long(self):
+        cells = [
+            self.wide.select("id", "time", "event", model=pl.lit(model), horizon=h, risk=column)
+            for model, columns in self.risk.items()
+            for h, column in columns.items()
+        ]
+        # By way of Arrow, so that no column is a constant that Polars knows about.
+        return pl.DataFrame(pl.concat(cells, rechunk=True).to_arrow())
+
+
+def cohort(n, models, horizons, *, seed=0, dropout=1 / 3, last=0.8, tied=False, shared=False):
+    """Horizons run over quantiles of follow-up, up to `last`."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=n)
+    event_time, censoring_time = random.exponential(np.exp(-x)), random.exponential(1 / dropout, n)
+    if tied:
+        # Events never tie with censorings or horizons, where the peers' conventions differ.
+        event_time, censoring_time = (
+            np.ceil(event_time * 20) / 20,
+            np.ceil(censoring_time * 20) / 20 + 0.02,
+        )
+    time, event = np.minimum(event_time, censoring_time), event_time <= censoring_time
+    at = np.quantile(time, np.linspace(last / 4, last, horizons))
+    at = at + (np.arange(horizons) + 1) * 1e-9
+    seen = x + 0.5 * random.normal(size=(models, 1 if shared else horizons, n))
+    risks = -np.expm1(-at[: seen.shape[1], None] * np.exp(seen)) * 0.999
+    extra = {
+        "weight": random.uniform(0.5, 2, n),
+        "stratum": random.integers(0, 4, n),
+        "cause": event * random.choice([1, 1, 2], n),
+        **{f"z{k}": random.normal(size=n) for k in range(5)},
+    }
+    return Cohort(time, event, at, risks.round(2) if tied else risks, extra)
