@@ -1,5 +1,6 @@
 """Speed against other libraries: `python benchmarks/speed.py [SUITE ...]`."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -40,7 +41,8 @@ def headline():
     data = cohort(400_000, 3, 3, last=0.6)
     query = partial(ph.auc, risk=data.risk, by=(pl.col("id") // 200).alias("cohort"))
     loop = {"scikit-survival loop": timed(peers.sksurv_auc_by(data, 200))}
-    race("AUC, 2,000 cohorts of 200 x 3 x 3", data.wide, query, loop)
+    # scikit-survival ties scores within 1e-8, and in so small a cohort one such pair shows.
+    race("AUC, 2,000 cohorts of 200 x 3 x 3", data.wide, query, loop, tolerance=2e-4)
 
     data = cohort(500, 3, 5)
     others = auc_peers(data)
@@ -240,7 +242,11 @@ def methods():
 
 
 def importing():
-    script = "import time, polars; t = time.perf_counter(); import polars_horizon; print(time.perf_counter() - t)"
+    compileall.compile_dir(Path(ph.__file__).parent, quiet=1)  # as installing does
+    script = (
+        "import time, polars; start = time.perf_counter(); "
+        "import polars_horizon; print(time.perf_counter() - start)"
+    )
     runs = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(9)]
     print(f"\nImporting the package adds {np.median(runs) * 1000:.0f} ms to importing Polars.")
 

@@ -10,11 +10,12 @@ from ._input.clock import Dates
 from ._input.risk import Survival
 from ._plot import plot
 from ._report import report
-from ._results.curves import calibration_curve, decision_curve, roc_curve
+from ._results.calibration_curve import calibration_curve
 from ._results.diagnose import diagnose
 from ._results.labels import label
 from ._results.scores import auc, brier, calibration, compare, concordance, evaluate
 from ._results.summaries import average, diagnose_curve
+from ._results.threshold_curves import decision_curve, roc_curve
 from ._simulate import simulate
 
 __version__ = "0.1.0"

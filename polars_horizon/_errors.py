@@ -29,7 +29,7 @@ def message(*parts: str | pl.Expr) -> pl.Expr:
 
 def example(values: pl.Expr, bad: pl.Expr) -> pl.Expr:
     """One of the bad values, the same in any row order; null when there is none."""
-    return values.filter(bad).cast(pl.String).min()
+    return values.filter(bad).cast(pl.String).fill_null("null").min()
 
 
 def passes(problem: pl.Expr) -> pl.Expr:

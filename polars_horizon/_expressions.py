@@ -101,7 +101,7 @@ class HorizonExpr:
             message(
                 "The risk has the value ",
                 example(
-                    score.cast(pl.String).fill_null("null"),
+                    score,
                     ~score.is_finite().fill_null(False) | inexact,
                 ),
                 ". Scores are finite, and integers below 2^53. The frame methods have `missing=`.",
@@ -150,11 +150,8 @@ class _Cohort:
 
         moment = _as_expr(horizon)
         number = moment.cast(pl.Float64)
-        typed = (
-            pl.when(_is(moment, cs.by_dtype(pl.Float32)))
-            .then(clock.as_typed(number.cast(pl.Float32), pl.Float32()))
-            .otherwise(number)
-        )
+        narrow = pl.when(_is(moment, cs.by_dtype(pl.Float32))).then(number).cast(pl.Float32)
+        typed = pl.coalesce(clock.as_typed(narrow, pl.Float32()), number)
         like_time = moment.cast(pl.dtype_of(time), strict=False).cast(pl.Float64)
         self.cutoff = (
             pl.when(_is(time, cs.duration() | cs.by_dtype(pl.Float32)))
@@ -173,7 +170,7 @@ class _Cohort:
             ),
             message(
                 "The horizon has the value ",
-                example(number.cast(pl.String).fill_null("null"), invalid),
+                example(number, invalid),
                 ". Use finite values, neither negative nor null.",
             ),
         )
@@ -185,12 +182,10 @@ class _Cohort:
         cutoff = self.cutoff.first()
         fields = vectors | {"cutoff": cutoff, "cutoff_low": cutoff, "early": early}
         row = pl.struct(value.alias(name) for name, value in fields.items())
-        table = step(subjects.checked(Table(pl.element(), frozenset(vectors)), self.design))
+        table = step(subjects.checked(Table((), frozenset(vectors)), self.design))
         valid = passes(pl.coalesce(table.column("early"), table.column("problem")))
-        done = table.with_columns(result=pl.when(valid).then(table.column("result"))).data
-        assert isinstance(done, pl.Expr)
-        # Inside `list.eval` the steps run as they do on a frame, away from the caller's groups.
-        return pl.list(row).list.eval(done.struct.field("result")).list.first()
+        done = table.with_columns(result=pl.when(valid).then(table.column("result")))
+        return done.applied_to(row, "result")
 
     def labelled(self, table: Table) -> Table:
         ordered = subjects.in_time_order(subjects.at_landmarks(table, self.design), self.design)

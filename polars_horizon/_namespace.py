@@ -12,7 +12,7 @@ import polars as pl
 from ._expressions import HorizonExpr
 from ._plot import plot
 from ._report import report
-from ._results import curves, diagnose, labels, scores, summaries
+from ._results import calibration_curve, diagnose, labels, scores, summaries, threshold_curves
 
 
 def _bound(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,9 +43,9 @@ class HorizonFrame:
     compare = _bound(scores.compare)
     average = _bound(summaries.average)
     label = _bound(labels.label)
-    roc_curve = _bound(curves.roc_curve)
-    decision_curve = _bound(curves.decision_curve)
-    calibration_curve = _bound(curves.calibration_curve)
+    roc_curve = _bound(threshold_curves.roc_curve)
+    decision_curve = _bound(threshold_curves.decision_curve)
+    calibration_curve = _bound(calibration_curve.calibration_curve)
     diagnose = _bound(diagnose.diagnose)
     diagnose_curve = _bound(summaries.diagnose_curve)
     plot = _bound(plot)

@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 
 _ITERATIONS = 40
-_STEP_TOLERANCE = 1e-9
+_STEP_TOLERANCE = 1e-8
 _LEAST_INFORMATION = 1e-9
 
 

@@ -15,7 +15,8 @@ from typing import Any
 import polars as pl
 
 BATCH_ENTRIES = 400_000
-_ENTRIES_PER_TICK = BATCH_ENTRIES // 100_000  # the engine's rows to a batch
+_ENGINE_BATCH = 100_000  # rows
+_LEAST_BATCHES = 16
 
 
 class Row:
@@ -32,13 +33,14 @@ class Row:
 
 
 Formula = Callable[[Row], pl.Expr]
+Steps = tuple[dict[str, pl.Expr], ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A LazyFrame, or a struct expression standing for one row, and its vector columns."""
+    """A LazyFrame and its vector columns. Without a frame, it records steps for `applied_to`."""
 
-    data: pl.LazyFrame | pl.Expr
+    data: pl.LazyFrame | Steps
     vector_names: frozenset[str] = field(default_factory=frozenset)
 
     def __contains__(self, name: str) -> bool:
@@ -83,7 +85,11 @@ class Table:
         parallel, fit the processor's cache and bound the memory.
         """
         rows = self.frame.cache()
-        spacing = (size.mean() / _ENTRIES_PER_TICK).cast(pl.UInt32).fill_null(0) + 1
+        # Less data goes in smaller batches, so that there are enough to keep the threads level.
+        load = size.mean()
+        spread_out = pl.min_horizontal(load, _LEAST_BATCHES * _ENGINE_BATCH / pl.len())
+        spacing = pl.max_horizontal(load * _ENGINE_BATCH / BATCH_ENTRIES, spread_out)
+        spacing = spacing.cast(pl.UInt32, strict=False).fill_null(0) + 1
         ticks = rows.select(spacing=pl.repeat(spacing, spacing * pl.len())).with_row_index("tick")
         tick = pl.col("tick")
         places = ticks.filter(tick % pl.col("spacing") == 0).select(tick // pl.col("spacing"))
@@ -136,12 +142,19 @@ class Table:
     def select(self, *names: str) -> Table:
         return Table(self.frame.select(names), self.vector_names.intersection(names))
 
-    def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | pl.Expr:
+    def applied_to(self, row: pl.Expr, result: str) -> pl.Expr:
+        """Take the recorded steps on a struct expression that stands for a row, and read a field."""
+        assert isinstance(self.data, tuple)
+        # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
+        steps = _nested(pl.element(), self.data)
+        return pl.list(row).list.eval(steps.struct.field(result)).list.first()
+
+    def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | Steps:
         if not columns:
             return self.data
         if isinstance(self.data, pl.LazyFrame):
             return self.data.with_columns(**columns)
-        return self.data.struct.with_fields(**columns)
+        return (*self.data, columns)
 
     def _compile(
         self, formula: Formula, *, reduce: bool, source: Callable[[str], pl.Expr] | None = None
@@ -158,6 +171,15 @@ class Table:
         # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
         packed = pl.list(pl.struct(map(source or self.column, used))).list
         return packed.agg(body) if reduce else packed.eval(body)
+
+
+def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:
+    """Polars works out a step's types again for each step around it, so steps nest by halves."""
+    half = len(steps) // 2
+    if not half:
+        return row.struct.with_fields(**steps[0])
+    held = pl.struct(_nested(row, steps[:half]).alias("row"))
+    return held.struct.with_fields(row=_nested(pl.field("row"), steps[half:])).struct.field("row")
 
 
 @lru_cache(maxsize=1024)

@@ -80,6 +80,16 @@ def test_a_missing_cell_makes_only_its_own_contrast_and_average_incomplete():
     ]
 
 
+def test_averages_over_different_ranges_are_not_compared():
+    data = ph.simulate(100, models=["a", "b"], horizons=[1, 2, 3])
+    data = data.filter((pl.col("model") == "a") | (pl.col("horizon") < 3))
+    assert data.horizon.compare(average=ph.Uniform()).select("estimate", "status").row(0) == (
+        None,
+        "incomplete",
+    )
+    assert data.horizon.compare(average=ph.Uniform(1, 2))["status"].item() == "ok"
+
+
 def test_averaging_a_table_equals_averaging_in_the_call():
     weighting, options = (
         ph.Piecewise([2, 2.5, 3.5], [3, 1]),

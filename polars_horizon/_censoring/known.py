@@ -104,7 +104,7 @@ class TrainedModel(_Known):
         ).vectors(pool_weight=weight)
         pooled = pooled.vectors(
             pool_order=lambda c: positions(c.pool_time).sort_by(
-                subjects.time_key(c.pool_time, c.pool_status), maintain_order=True
+                subjects.time_key(c.pool_time, c.pool_status, self.design), maintain_order=True
             )
         ).gather([f"pool_{name}" for name in (*names, "weight")], "pool_order")
         pooled = pooled.vectors(

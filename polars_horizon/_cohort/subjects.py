@@ -11,7 +11,7 @@ from .._input import clock
 from .._input.columns import CENSORED_LABELS, is_number, is_text
 from .._input.design import Design
 from .._limits import LIMITS, over_limit
-from .._table import Row, Table, positions
+from .._table import Row, Table
 
 CENSORED, CASE, COMPETING = 0, 1, 2
 ROUNDING = 2.0**-51
@@ -122,7 +122,7 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     products over the subjects need no further care for ties.
     """
     cohorts = cohorts.vectors(
-        order=lambda c: positions(c.time).sort_by(time_key(c.time, c.status)),
+        order=lambda c: time_key(c.time, c.status, design).arg_sort(),
         kept=lambda c: if_eligible(c, design, c.complete),
     )
     cohorts = cohorts.vectors(order=lambda c: c.order.filter(c.kept.gather(c.order)))
@@ -136,9 +136,12 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     ).gather(carried(design), "order")
 
 
-def time_key(time: pl.Expr, status: pl.Expr) -> pl.Expr:
+def time_key(time: pl.Expr, status: pl.Expr, design: Design) -> pl.Expr:
     """Integers that sort as (time, status) does, far faster than a sort on two keys."""
-    return time.rank("dense").cast(pl.Int64) * 3 + (status + 2) % 3
+    if design.competing:
+        return time.rank("dense").cast(pl.Int64) * 3 + (status + 2) % 3
+    # A time's bits sort as it does, and its unused sign bit makes room for the status.
+    return time.reinterpret(dtype=pl.UInt64) * 2 + (1 - status)
 
 
 def checked(cohorts: Table, design: Design) -> Table:

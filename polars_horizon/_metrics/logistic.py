@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from .._newton import Floats, maximise, whiten
+from .._newton import Floats, Objective, maximise, whiten
 
 _KNOT_QUANTILES: tuple[list[float], ...] = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
+_BLOCK = 8192  # subjects at a time, which keeps the arithmetic in the processor's cache
 _NO_FIT: Floats = np.empty(0)
 
 
@@ -40,17 +41,36 @@ def _fit(
 ) -> tuple[Floats, Floats] | None:
     """Fit an intercept and the centred `terms`, which has a row for each term."""
     design = np.vstack([np.ones(len(sample.logit)), terms])
-    weighted = design * sample.weight
+    offsets = np.broadcast_to(offset, sample.logit.shape)
 
-    def objective(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        linear = coefficients @ design + offset
-        odds_against = np.exp(-np.maximum(linear, -700))
-        fitted = 1 / (1 + odds_against)
-        value = sample.weight @ (np.log(fitted) - (1 - sample.outcome) * linear)
-        information = (weighted * (fitted * (1 - fitted))) @ design.T
-        return value, weighted @ (sample.outcome - fitted), information
+    def objective_on(parts: list[slice]) -> Objective:
+        def objective(coefficients: Floats) -> tuple[float, Floats, Floats]:
+            each = (
+                _likelihood(
+                    coefficients, design[:, p], offsets[p], sample.outcome[p], sample.weight[p]
+                )
+                for p in parts
+            )
+            value, gradient, information = map(sum, zip(*each, strict=True))
+            return value, gradient, information
 
-    return maximise(objective, np.append(sample.null_logit, np.zeros(len(terms))))
+        return objective
+
+    n, start = len(offsets), np.append(sample.null_logit, np.zeros(len(terms)))
+    # A fit to a thinned sample leaves only the last steps to take on the whole.
+    if n > 2 * _BLOCK and (rough := maximise(objective_on([slice(0, n, n // _BLOCK)]), start)):
+        start = rough[0]
+    return maximise(objective_on([slice(k, k + _BLOCK) for k in range(0, n, _BLOCK)]), start)
+
+
+def _likelihood(
+    coefficients: Floats, design: Floats, offset: Floats, outcome: Floats, weight: Floats
+) -> tuple[Any, Any, Any]:
+    linear = np.maximum(coefficients @ design + offset, -700)
+    fitted = 1 / (1 + np.exp(-linear))
+    value = weight @ (np.log(fitted) - (1 - outcome) * linear)
+    information = (design * (weight * fitted * (1 - fitted))) @ design.T
+    return value, design @ (weight * (outcome - fitted)), information
 
 
 def intercept(*inputs: pl.Series) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from .._inference.weightings import EventWeighted
 from .._metrics import METRICS
 from .._metrics.bins import check_bins, describe
 from .._plot.text import key_text
-from .._results.curves import calibration_curve, decision_curve, roc_curve
+from .._results.calibration_curve import calibration_curve
 from .._results.scores import compare, evaluate
 from .._results.summaries import diagnose_curve
+from .._results.threshold_curves import decision_curve, roc_curve
 from .analysis import Analysis
 from .blocks import Block, Section
 from .figures import figure

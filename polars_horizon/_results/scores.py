@@ -10,7 +10,7 @@ import polars as pl
 from .._errors import HorizonError
 from .._inference.average import AVERAGE_KEYS, check_weighting
 from .._inference.bootstrap import Bootstrap
-from .._inference.combine import contrasts
+from .._inference.contrasts import contrasts
 from .._inference.intervals import with_band, with_intervals
 from .._inference.pipeline import horizon_dtype, infer
 from .._inference.weightings import Weighting
@@ -222,7 +222,8 @@ def _table(
     when = design.horizon_keys if average is None else []
     if differences:
         _check_comparison(design, reference)
-        table = contrasts(table, [*curve, *when, "metric"], design.model_keys, reference)
+        shared = [*design.cohort_keys, *(when if average is None else AVERAGE_KEYS), "metric"]
+        table = contrasts(table, shared, design.model_keys, reference)
         for key in design.model_keys:
             curve.append(f"reference_{key}")
             public[curve[-1]] = (

@@ -1,0 +1,85 @@
+"""Paired differences between models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from .._errors import guard, message
+from .._limits import LIMITS, over_limit
+from .._table import Table, first_of, join
+
+_RANK = pl.col("model_rank")
+
+
+def contrasts(
+    table: Table, shared: Sequence[str], models: Sequence[str], reference: Sequence[Any] | None
+) -> Table:
+    """Each model minus the reference, or minus each model that sorts before it.
+
+    Two estimates are compared only if they agree in all the `shared` keys.
+    """
+    ranked = table.frame.with_columns(
+        model_rank=pl.struct(models).rank("dense"), is_reference=_is_reference(models, reference)
+    )
+    frame = guard(ranked, pl.coalesce("problem", *_problems(models, reference))).cache()
+    spread = ["spread"] * ("spread" in table)
+
+    others = frame.filter("is_reference").select(*models, _RANK).unique()
+    others = others.select(pl.all().name.prefix("reference_"))
+    is_pair = _RANK.gt if reference is None else _RANK.ne
+    length = pl.col("spread").list.len() if spread else pl.lit(1)
+    pairs = frame.select(*shared, _RANK, length=length).join(others, how="cross")
+    pairs = pairs.filter(is_pair(pl.col("reference_model_rank")))
+
+    # The vectors join a few pairs at a time, since there are many more pairs than models.
+    paired = (
+        Table(pairs)
+        .in_batches(pl.col("length"))
+        .join(table.pipe(lambda _: frame), [*shared, "model_rank"])
+    )
+    theirs = frame.select(
+        *shared, pl.col("model_rank", "estimate", "verdict", *spread).name.prefix("reference_")
+    )
+    on = [*shared, "reference_model_rank"]
+    paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
+
+    difference = pl.col("estimate") - pl.col("reference_estimate")
+    own, other = pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")
+    either = pl.when(own != "ok").then(own).otherwise(other)
+    paired = paired.with_columns(
+        size=pl.col("estimate").abs(),
+        estimate=difference.fill_nan(None),
+        verdict=first_of({"degenerate": difference.is_nan()}, unless=either),
+    )
+    if not spread:
+        return paired
+    return paired.with_lists(spread=pl.col("spread") - pl.coalesce("reference_spread", "spread"))
+
+
+def _is_reference(models: Sequence[str], reference: Sequence[Any] | None) -> pl.Expr:
+    if reference is None:
+        return pl.lit(True)
+    return pl.all_horizontal(
+        (pl.col(key).cast(pl.String) if isinstance(value, str) else pl.col(key)) == value
+        for key, value in zip(models, reference, strict=True)
+    )
+
+
+def _problems(models: Sequence[str], reference: Sequence[Any] | None) -> list[pl.Expr]:
+    count = _RANK.max().cast(pl.Int64)
+    alone = pl.when(count == 1).then(
+        pl.lit("`compare` needs two models, and the data has one. Check `model` and `risk`.")
+    )
+    if reference is None:
+        too_many = count * (count - 1) // 2 > LIMITS["pairs of models"]
+        remedy = over_limit("pairs of models", "Name a `reference`.")
+        return [alone, pl.when(too_many).then(pl.lit(remedy))]
+    shown = reference[0] if len(reference) == 1 else tuple(reference)
+    example = pl.concat_str(pl.col(models).cast(pl.String), separator=", ").min()
+    unknown = message(
+        f"`reference` is {shown!r}, which is not a model. Name one such as '", example, "'."
+    )
+    return [pl.when(~pl.col("is_reference").any()).then(unknown), alone]
