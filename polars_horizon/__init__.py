@@ -12,9 +12,9 @@ from ._plot import plot
 from ._report import report
 from ._results.calibration_curve import calibration_curve
 from ._results.diagnose import diagnose
-from ._results.labels import label
-from ._results.scores import auc, brier, calibration, compare, concordance, evaluate
+from ._results.label import label
 from ._results.summaries import average, diagnose_curve
+from ._results.tables import auc, brier, calibration, compare, concordance, evaluate
 from ._results.threshold_curves import decision_curve, roc_curve
 from ._simulate import simulate
 

@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from . import _labels
 from ._censoring import model_for
-from ._cohort import subjects
+from ._cohort import checks, subjects
 from ._cohort.scores import EXACT_INTEGERS
 from ._errors import example, message, passes
 from ._inference.estimates import with_estimate
@@ -41,7 +41,7 @@ class HorizonExpr:
         event: IntoColumn,
         horizon: IntoColumn | clock.Moment,
         *,
-        cause: int | None = None,
+        cause: int | str | None = None,
         censored_at_horizon: AtHorizon = "unknown",
     ) -> pl.Expr:
         """On a time: "case", "control", "competing" or "censored" at the horizon.
@@ -61,7 +61,7 @@ class HorizonExpr:
         event: IntoColumn,
         horizon: IntoColumn | clock.Moment,
         *,
-        cause: int | None = None,
+        cause: int | str | None = None,
         censored_at_horizon: AtHorizon = "unknown",
     ) -> pl.Expr:
         """On a time: the censoring weight, or null where follow-up does not reach the horizon.
@@ -85,7 +85,7 @@ class HorizonExpr:
         event: IntoColumn,
         horizon: IntoColumn | clock.Moment,
         *,
-        cause: int | None = None,
+        cause: int | str | None = None,
         censored_at_horizon: AtHorizon = "unknown",
     ) -> pl.Expr:
         """On a risk: the AUC at the horizon, or null where the data cannot support one.
@@ -128,7 +128,7 @@ class _Cohort:
         time: pl.Expr,
         event: IntoColumn,
         horizon: IntoColumn | clock.Moment,
-        cause: int | None,
+        cause: int | str | None,
         censored_at_horizon: AtHorizon,
     ) -> None:
         check_choices({**DEFAULTS, "censored_at_horizon": censored_at_horizon})
@@ -137,7 +137,7 @@ class _Cohort:
             "time": pl.Float64(),
             "event": pl.String() if isinstance(cause, str) else pl.Float64(),
         }
-        raw = {name: expr.cast(dtypes[name]) for name, expr in raw.items()}
+        raw = {name: expr.cast(dtypes[name], strict=False) for name, expr in raw.items()}
         subject = {
             name: Column(
                 expr, expr.meta.output_name(raise_if_undetermined=False) or name, dtypes[name]
@@ -158,8 +158,13 @@ class _Cohort:
             .then(like_time)
             .otherwise(typed)
         )
-        invalid = ~(number.is_finite() & (number >= 0)).fill_null(False)
+        is_text = _is(_as_expr(event), cs.string(include_categorical=True) | cs.enum())
         self._problem = pl.coalesce(
+            pl.when(is_text != isinstance(cause, str)).then(
+                pl.lit(
+                    "The event and `cause` differ in kind. For text events, name one with `cause=`."
+                )
+            ),
             pl.when(
                 (_is(time, cs.duration()) != _is(moment, cs.duration()))
                 | ~_is(time, cs.duration() | cs.numeric())
@@ -170,7 +175,7 @@ class _Cohort:
             ),
             message(
                 "The horizon has the value ",
-                example(number, invalid),
+                example(number, clock.is_invalid(number)),
                 ". Use finite values, neither negative nor null.",
             ),
         )
@@ -182,7 +187,7 @@ class _Cohort:
         cutoff = self.cutoff.first()
         fields = vectors | {"cutoff": cutoff, "cutoff_low": cutoff, "early": early}
         row = pl.struct(value.alias(name) for name, value in fields.items())
-        table = step(subjects.checked(Table((), frozenset(vectors)), self.design))
+        table = step(checks.checked(Table((), frozenset(vectors)), self.design))
         valid = passes(pl.coalesce(table.column("early"), table.column("problem")))
         done = table.with_columns(result=pl.when(valid).then(table.column("result")))
         return done.applied_to(row, "result")

@@ -1,6 +1,6 @@
 """Cases, controls and their weights. Every study design ends here.
 
-A cell is one model at one horizon in one cohort, and a metric sees only these columns of it:
+A cell is one model at one horizon in one cohort, and most metrics need only these columns of it:
 
 - `case_score` and `case_mass`, with an entry per case. Mass is sampling weight times IPCW.
 - `non_case_score` and `non_case_mass`, for competing events and then the event-free.
@@ -8,7 +8,9 @@ A cell is one model at one horizon in one cohort, and a metric sees only these c
 - `case_total`, `non_case_total` and `control_total`, the sums of the masses.
 - `score` and `weight` for all subjects in time order, and `total`, the sum of the weights.
 
-A mass or weight is a scalar when it is the same for everyone it applies to.
+A mass or weight is a scalar when it is the same for everyone it applies to. Metrics that
+order subjects in time also read `time`, `status`, `g` and `n_past`, the number of subjects whose
+follow-up has ended by the horizon.
 """
 
 from __future__ import annotations

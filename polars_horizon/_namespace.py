@@ -12,7 +12,7 @@ import polars as pl
 from ._expressions import HorizonExpr
 from ._plot import plot
 from ._report import report
-from ._results import calibration_curve, diagnose, labels, scores, summaries, threshold_curves
+from ._results import calibration_curve, diagnose, label, summaries, tables, threshold_curves
 
 
 def _bound(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,14 +35,14 @@ class HorizonFrame:
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
         self._frame = frame
 
-    evaluate = _bound(scores.evaluate)
-    auc = _bound(scores.auc)
-    brier = _bound(scores.brier)
-    concordance = _bound(scores.concordance)
-    calibration = _bound(scores.calibration)
-    compare = _bound(scores.compare)
+    evaluate = _bound(tables.evaluate)
+    auc = _bound(tables.auc)
+    brier = _bound(tables.brier)
+    concordance = _bound(tables.concordance)
+    calibration = _bound(tables.calibration)
+    compare = _bound(tables.compare)
     average = _bound(summaries.average)
-    label = _bound(labels.label)
+    label = _bound(label.label)
     roc_curve = _bound(threshold_curves.roc_curve)
     decision_curve = _bound(threshold_curves.decision_curve)
     calibration_curve = _bound(calibration_curve.calibration_curve)

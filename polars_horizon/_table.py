@@ -143,7 +143,7 @@ class Table:
         return Table(self.frame.select(names), self.vector_names.intersection(names))
 
     def applied_to(self, row: pl.Expr, result: str) -> pl.Expr:
-        """Take the recorded steps on a struct expression that stands for a row, and read a field."""
+        """Take the recorded steps on a struct expression that stands for a row; read a field."""
         assert isinstance(self.data, tuple)
         # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
         steps = _nested(pl.element(), self.data)

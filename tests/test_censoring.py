@@ -189,3 +189,29 @@ def test_expressions_on_other_types(time, horizon):
 def test_expressions_check_their_input(pattern, expression):
     with pytest.raises(pl.exceptions.PolarsError, match=pattern):
         LONG.select(expression)
+
+
+def test_another_cohort_that_ends_before_the_last_event():
+    data = follow_up("1 2 2+ 3+ 5 6+", [0.9, 0.3, 0.5, 0.4, 0.6, 0.2])
+    censoring = ph.KaplanMeier(data=follow_up("1 2 4+"))
+    many = data.horizon.auc(horizon=np.linspace(1, 3, 17), censoring=censoring)
+    assert many["estimate"].to_list() == close([1] * 8 + [4 / 6] * 8 + [3 / 4])
+    assert data.horizon.concordance(censoring=censoring)["status"].to_list() == [
+        "ok",
+        "no_follow_up",
+    ]
+
+
+def test_another_cohort_in_other_types():
+    data = COHORT.with_columns((pl.col("time") / 10).round(1), s=pl.duration(days="s")).cast(
+        {"site": pl.Enum(["north", "south"])}
+    )
+    own = data.cast({"site": pl.String})
+    other = pl.concat([own, own.with_columns(site=pl.lit("east"))])
+    options = {"risk": "a2", "horizon": 0.4, "by": "site"}
+    expected = data.horizon.brier(censoring=ph.KaplanMeier("s"), **options)
+    narrow = {"time": pl.Float32}
+    for scored, fitted in ((data, other.cast(narrow)), (data.cast(narrow), other)):
+        assert_same(
+            scored.horizon.brier(censoring=ph.KaplanMeier("s", fitted), **options), expected
+        )

@@ -187,7 +187,10 @@ def test_partitioned_files_of_several_formats(files):
     ("change", "message"),
     [
         (pl.all().exclude("model"), "has the column 'model', and other.parquet does not"),
-        (pl.col(pl.Float64).cast(pl.Float32), "'time' holds numbers in long.parquet, but Float32"),
+        (
+            pl.col(pl.Float64).cast(pl.Float32),
+            "'time' holds whole or Float64 numbers in long.parquet, but Float32",
+        ),
     ],
 )
 def test_files_that_disagree(failure, change, message):
@@ -285,3 +288,16 @@ def test_the_module_exits_with_the_status():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("polars-horizon: error: No file matches")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ("evaluate wide.csv --risk cox_3 --horizon 3 --event label --case Relapse", "'relapse'"),
+        ("evaluate . -o scores.parquet", "outside"),
+        ("report long.parquet -o report.pdf", ".html"),
+    ],
+)
+def test_slips_that_would_pass_unnoticed(arguments, remedy, capsys):
+    assert main(arguments.split()) == 1
+    assert remedy in capsys.readouterr().err

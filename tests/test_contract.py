@@ -110,6 +110,9 @@ QUERIES = {
     "evaluate": lambda f, **o: ph.evaluate(f, ALL, window=1, ci=0.95, band=True, **o),
     "compare": lambda f, **o: ph.compare(f, ["auc", "ipa"], average=ph.EventWeighted(), **o),
     "bootstrap": lambda f, **o: ph.brier(f, ci=ph.Bootstrap(replicates=20), **o),
+    "resampled average": lambda f, **o: ph.auc(
+        f, average=ph.EventWeighted(), ci=ph.Bootstrap(replicates=5), **o
+    ),
     "roc_curve": lambda f, **o: ph.roc_curve(f, **o),
     "decision_curve": lambda f, **o: ph.decision_curve(f, thresholds=[0.2, 0.5], ci=0.9, **o),
     "calibration_curve": lambda f, **o: ph.calibration_curve(f, bins=3, ci=0.9, **o),
@@ -174,7 +177,9 @@ def test_integer_weights_are_repeated_rows_and_their_scale_is_irrelevant(censori
     assert_same(
         weighted.select("estimate"), repeated.horizon.evaluate(ALL, **options).select("estimate")
     )
-    assert_same(wide.horizon.evaluate(ALL, weight=pl.col("w") / 7e5, ci=0.95, **options), weighted)
+    assert_same(
+        wide.horizon.evaluate(ALL, weight=pl.col("w") / 7e170, ci=0.95, **options), weighted
+    )
     assert weighted["n"].unique().to_list() == [120]
 
 

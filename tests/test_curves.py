@@ -158,3 +158,37 @@ def test_diagnose_curve():
         }
     )
     assert (b["largest_step"], b["n_reversals"], b["coarser_grid_shift"]) == close((0, 2, 0))
+
+
+def test_flags_for_a_wrong_unit_or_coding():
+    data = follow_up("1 2 3", [0.1, 0.2, 0.3]).with_columns(event=pl.Series([2, 1, 2]))
+    assert (
+        "beyond_follow_up, no_censoring"
+        in data.horizon.diagnose(horizon=365, cause=2)["flags"].item()
+    )
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Float16])
+def test_a_survival_typed_as_the_complement_of_an_edge_is_at_it(dtype):
+    data = binary([0.9, 0.8], [0.95, 0.7]).cast({"risk": dtype})
+    options = {"risk": ph.Survival("risk"), "outcome": "y"}
+    assert (
+        data.horizon.calibration_curve(bins=[0, 0.1, 0.2, 0.3, 1], **options)["n"].to_list()
+        == [1] * 4
+    )
+    assert data.horizon.roc_curve(thresholds=[0.1, 0.2], **options)["sensitivity"].to_list() == [
+        1,
+        0.5,
+    ]
+
+
+def test_a_clustered_bin_has_the_error_of_the_same_share():
+    data, options = (
+        tied_cohort(90),
+        {"risk": "a4", "horizon": 4, "ci": 0.9, "cluster": pl.col("id") % 3},
+    )
+    share = data.horizon.roc_curve(thresholds=0, **options)
+    assert share["status"].item() == "no_negatives"
+    assert data.horizon.calibration_curve(bins=[0, 1], **options)["se"].item() == close(
+        share["ppv_se"].item()
+    )

@@ -10,6 +10,7 @@ import polars_horizon as ph
 
 COHORT = tied_cohort(30)
 LONG = to_long(COHORT)
+TEXT = LONG.with_columns(pl.col("event").replace_strict({0: "alive", 1: "dead"}))
 NAN, INF = float("nan"), float("inf")
 ONE_ROW = (pl.col("id") == 7) & (pl.col("model") == "b") & (pl.col("horizon") == 4)
 
@@ -46,9 +47,26 @@ BAD_VALUES = {
         LONG.with_columns(pl.col("event").replace_strict({0: "alive", 1: "dead"})),
         {"cause": "dead"},
     ),
-    "never 'Dead'": (
+    "never 'died'": (
         LONG.with_columns(pl.col("event").replace_strict({0: "censored", 1: "dead"})),
-        {"cause": "Dead"},
+        {"cause": "died"},
+    ),
+    "label 'Dead ', which would count": (
+        with_value("event", "Dead ", data=TEXT),
+        {"cause": "dead", "censored": "alive"},
+    ),
+    "label '', which would count": (
+        with_value("event", "", data=TEXT),
+        {"cause": "dead", "censored": "alive"},
+    ),
+    "some risks are for another": (LONG.filter(horizon=2), {"horizon": 4}),
+    "drawn again in each repeat": (
+        LONG.with_columns(fold=pl.col("id") % pl.col("horizon")),
+        {"metrics": "auc", "horizon": 2, "repeat": "horizon", "by": "fold"},
+    ),
+    "-2d. Follow-up cannot end before": (
+        COHORT.with_columns(time=timedelta(days=-2)),
+        {"risk": "a2", "horizon": timedelta(days=1)},
     ),
     "'horizon' has the value -1": (with_value("horizon", -1, pl.col("horizon") == 2), {}),
     "'horizon' has the value null": (with_value("horizon", None, pl.col("horizon") == 2), {}),
@@ -64,7 +82,8 @@ BAD_VALUES = {
         {},
     ),
     "value 7 more than once": (with_value("id", 7, pl.col("id") == 8, COHORT), {"risk": WIDE}),
-    "value 0 more than once": (LONG, {"horizon": 2}),
+    "value 0 more than once": (LONG, {"metrics": "auc", "horizon": 2}),
+    "does not filter the rows": (LONG, {"metrics": "uno_c", "horizon": None, "id": None}),
     "'id' is 7 has no row where 'model' is b and 'horizon' is 4.*missing.*by": (
         LONG.filter(~ONE_ROW),
         {},
@@ -148,6 +167,8 @@ BAD_CALLS = {
     "cumulative incidence": {"risk": ph.Survival("a2"), "cause": 1},
     "binary `outcome` has no `horizon`": {"outcome": "event"},
     "holds text": {"event": "site"},
+    "not the values of a Series": {"event": COHORT["event"]},
+    "`by` column 's' has type Struct": {"by": pl.struct("s")},
     "positive code": {"cause": 0},
     "Choose from 'raise'": {"missing": "ignore"},
     "ph.KaplanMeier": {"censoring": "km"},
@@ -194,6 +215,8 @@ def test_the_reference_must_be_a_model():
         LONG.horizon.compare(reference="c")
     with refused("Choose from .'a', 'b'."):
         COHORT.lazy().horizon.compare(risk=WIDE, reference="c")
+    with refused("holds text"):
+        LONG.horizon.compare(reference=1)
     with refused("needs two models"):
         LONG.filter(model="a").horizon.compare()
     with refused("limit is 20,000 pairs"):

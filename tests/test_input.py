@@ -113,6 +113,17 @@ def test_dates():
     assert roles.to_list() == ["case", "control", "control", "censored", "case"]
 
 
+@pytest.mark.parametrize(
+    ("events", "cause"), [([1, 2, 1, None], 1), (["ill", "dead", "ill", None], "ill")]
+)
+def test_dates_with_competing_events(events, cause):
+    on = [date(2020, 1, 2), date(2020, 1, 2), date(2021, 1, 1), None]
+    data = pl.DataFrame({"entry": date(2020, 1, 1), "on": on, "event": events})
+    time = ph.Dates("entry", "on", until=date(2020, 1, 3))
+    roles = data.horizon.label(time=time, horizon=999 * DAY, cause=cause)["role"]
+    assert roles.to_list() == ["case", "competing", "censored", "censored"]
+
+
 @pytest.mark.parametrize("time_type", [pl.Float32, pl.Float64])
 @pytest.mark.parametrize("column_type", [None, pl.Float32, pl.Float64])
 @pytest.mark.parametrize(
@@ -143,7 +154,7 @@ def test_text_events():
     expected = coded.horizon.evaluate(cause=1)
     for labels, options in (
         (["Censored", "relapse", "death"], {}),
-        (["alive", "relapse", "death"], {"censored": "alive"}),
+        (["alive", "relapse", "death"], {"censored": ["alive"]}),
     ):
         text = coded.with_columns(
             pl.col("event").replace_strict([0, 1, 2], labels, return_dtype=pl.Enum(labels))
@@ -263,3 +274,30 @@ def test_help_shows_the_arguments_and_an_example():
     assert "censored_at_horizon:" in ph.auc.__doc__
     with pytest.raises(TypeError, match="horizons"):
         LONG.horizon.auc(horizons=2)
+
+
+def test_an_event_during_the_last_day_is_observed():
+    data = pl.DataFrame(
+        {"entry": date(2020, 1, 1), "on": [datetime(2020, 1, 3, 9), datetime(2020, 1, 4)]}
+    )
+    time = ph.Dates("entry", "on", until=date(2020, 1, 3))
+    assert data.horizon.label(time=time, horizon=2 * DAY)["role"].to_list() == ["case", "censored"]
+
+
+@pytest.mark.parametrize(
+    "listed", [pl.Series([1.1, 3.3], dtype=pl.Float32), np.array([1.1, 3.3], "f4")]
+)
+def test_listed_float32_times_are_as_typed(listed):
+    data = follow_up("1.1 3.3 9+", [0.9, 0.1, 0.5])
+    assert data.horizon.auc(horizon=listed)["estimate"].to_list() == [1, 0.5]
+    average = ph.Uniform(*np.array(listed))
+    assert data.horizon.auc(horizon=listed, average=average)["estimate"].item() == close(0.75)
+
+
+def test_keys_of_unusual_types():
+    data = LONG.with_columns(
+        pl.col("site").cast(pl.Binary), key=pl.col("id").cast(pl.String).cast(pl.Binary)
+    )
+    expected = LONG.horizon.auc(by="site").drop("site")
+    for ids in ("key", ["key", pl.duration(days="s")]):
+        assert_same(data.horizon.auc(by="site", id=ids).drop("site"), expected)

@@ -68,7 +68,9 @@ class KaplanMeierModel:
             table = cohorts.vectors(
                 g_horizon=lambda c: last_value(c.g, positions(c.g) < c.n_past, self._strata(c))
             )
-        table = table.scalars(supported=lambda c: positive(table, c, "g_horizon"))
+        table = table.scalars(
+            supported=lambda c: _positive(table, c, "g_horizon") | c.cutoff.is_infinite()
+        )
         return table.with_columns(converged=pl.lit(True))
 
     def prepare_estimation(self, labels: Table) -> Table:
@@ -82,10 +84,6 @@ class KaplanMeierModel:
     def with_estimation(self, cells: Table) -> Table:
         # A censoring lowers G for everyone later, and everyone at risk then raises it.
         cells = cells.vectors(later=lambda c: within(self._strata(c), from_here_on, c.through_g))
-        return self.with_load(cells)
-
-    def with_load(self, cells: Table) -> Table:
-        """`later` is the derivative of the estimate in -log G, summed over all later uses of G."""
 
         def influence(c: Row) -> pl.Expr:
             expected = within(self._strata(c), pl.Expr.cum_sum, c.hazard * c.later)
@@ -94,5 +92,5 @@ class KaplanMeierModel:
         return cells.vectors(influence=influence)
 
 
-def positive(table: Table, c: Row, name: str) -> pl.Expr:
+def _positive(table: Table, c: Row, name: str) -> pl.Expr:
     return (c[name] > 0).all() if name in table else c[name] > 0

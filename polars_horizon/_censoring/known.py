@@ -52,7 +52,7 @@ class SuppliedModel(_Known):
         def supported(c: Row) -> pl.Expr:
             # A censored subject has no weight, but its G(h) of 0 shows a group with no follow-up.
             g = pl.when(_is_past_event(c)).then(c.g).otherwise(c.g_horizon)
-            return (g > 0).all() & _observed_to_horizon(cohorts, c)
+            return ((g > 0).all() & _observed_to_horizon(cohorts, c)) | c.cutoff.is_infinite()
 
         return cohorts.scalars(supported=supported, problem=self._problem).with_columns(
             converged=pl.lit(True)
@@ -124,12 +124,16 @@ class TrainedModel(_Known):
 
         def supported(c: Row) -> pl.Expr:
             # The curve is not read beyond the other cohort's follow-up.
-            reaches = (c.pool_weight > 0) & (
-                c.pool_time >= c.cutoff_low.clip(upper_bound=c.time.max())
+            last_event = c.time.filter(c.status != CENSORED).max().fill_null(0.0)
+            read_to = (
+                pl.when(c.cutoff.is_finite())
+                .then(c.cutoff_low.clip(upper_bound=c.time.max()))
+                .otherwise(last_event)
             )
-            covered = within(self._strata(c), pl.Expr.any, reaches)
+            reaches = (c.pool_weight > 0) & (c.pool_time >= read_to)
+            covered = (within(self._strata(c), pl.Expr.any, reaches) | ~c.is_own).all()
             own = _observed_to_horizon(cohorts, c, self._strata(c, ""))
-            return (covered | ~c.is_own).all() & (c.g_horizon > 0).all() & own
+            return covered & (((c.g_horizon > 0).all() & own) | c.cutoff.is_infinite())
 
         add = cohorts.vectors if self.design.stratified else cohorts.scalars
         table = add(g_horizon=g_horizon)

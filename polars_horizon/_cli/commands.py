@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
@@ -53,10 +54,16 @@ def _prepare(flags: Namespace) -> tuple[pl.LazyFrame, dict[str, Any]]:
     vocabulary.check_conflicts(flags)
     files, training_files = find_files(flags.files), find_files(flags.censoring_data or [])
     output.check_destination(flags.output, [*files, *training_files], flags.overwrite)
+    for folder in map(Path, flags.files):
+        if flags.output and Path(flags.output).resolve().is_relative_to(folder.resolve()):
+            raise UsageError(
+                f"{flags.output} would be read as input the next time. Write it outside {folder}."
+            )
     frame = read_files(files, vocabulary.wanted_columns(flags), flags)
     training = None
     if training_files:
         training = read_files(training_files, vocabulary.training_columns(flags), flags)
+    vocabulary.check_case_occurs(frame, flags)
     schema = frame.collect_schema()
     return frame, vocabulary.arguments(flags, schema, training) | inference.arguments(flags, schema)
 

@@ -67,6 +67,8 @@ def _read_file(
     """A file's columns, and those of them that were written as text."""
     folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)
     stored = [c._replace(optional=True) if c.matches([*folders]) else c for c in wanted]
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"{path} is a workbook, which is not read. Save its sheet as CSV.")
     if path.suffix.lower() in _SCANS:
         frame, table = _scan(path, stored), None
     else:
@@ -139,7 +141,7 @@ def _family(dtype: pl.DataType) -> str:
     if is_text(dtype):
         return "text"
     if (dtype.is_numeric() and not is_narrow(dtype)) or dtype == pl.Boolean:
-        return "numbers"
+        return "whole or Float64 numbers"
     return str(dtype)
 
 

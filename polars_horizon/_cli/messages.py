@@ -20,7 +20,7 @@ _TRANSLATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"`(event|outcome)=pl\.col\(.*?\) == (.*?)`": r"--case \2",
     r"`(model|id|horizon)=None`": r"--no-\1",
     r"`horizon` is None": "--no-horizon is given",
-    r"`horizon=\[1, 5\]`": "--horizon 1 5",
+    r"`horizon=\[1, 5\]`": "--horizon 1 5, or with a unit (s, min, h, d, w, y), --horizon 90d",
     r"Rename the key, as in `.*?`": "Rename that column in the file",
     r"`\{horizon: column\}`": "--risk COLUMN@TIME ...",
     r"`\{model: column\}`": "--risk MODEL=COLUMN ...",
@@ -38,7 +38,7 @@ _TRANSLATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"use `auc`": "use --metrics auc",
     r"Use timedeltas and Durations throughout, or numbers throughout": (
         "Write times with a unit throughout, as in --horizon 365d, or with none. "
-        "--unit gives one to columns of numbers"
+        "--unit gives one to columns of numbers, but not to times in flags"
     ),
     r"Cast it to Boolean, as in (--case).*": r"Name the value of a case with \1.",
     r"(needs a probability for each horizon.*)": r"\1 To judge only ranks, pass --metrics auc.",

@@ -11,7 +11,7 @@ import polars as pl
 
 from .._input.censoring import Censoring, Cox, KaplanMeier, Supplied
 from .._input.clock import Dates, Moment
-from .._input.columns import is_number, named
+from .._input.columns import is_number, is_text, named
 from .._input.risk import Risk, Survival
 from .._input.vocabulary import CHOICES
 from .columns import Kind, Wanted
@@ -20,7 +20,7 @@ from .times import moment_or_none
 
 _AS_GIVEN = ("by", "weight", "cluster", "repeat", "model", "id", "censored", *CHOICES)
 _CONFLICTS = {
-    "dates": ("event", "case", "cause"),
+    "dates": ("case",),
     "outcome": ("event", "horizon", "cause"),
     "case": ("cause",),
     "censoring_data": ("cox", "supplied"),
@@ -98,14 +98,16 @@ def _follow_up_columns(flags: Namespace) -> Iterator[Wanted]:
     if flags.dates:
         names = [*flags.dates[:2], _until(flags)]
         yield from (Wanted(name, "--dates", Kind.DATE) for name in names if isinstance(name, str))
-        return
+        if flags.cause is None:
+            return
     labels = [flags.case, flags.cause]
     is_text = flags.censored or any(v is not None and _number(v) is None for v in labels)
     kind = Kind.GROUP if is_text else Kind.CODE
     if flags.outcome:
         yield Wanted(flags.outcome, "--outcome", kind)
     else:
-        yield Wanted(flags.time or "time", "--time", Kind.TIME)
+        if not flags.dates:
+            yield Wanted(flags.time or "time", "--time", Kind.TIME)
         yield Wanted(flags.event or "event", "--event", kind)
 
 
@@ -117,6 +119,20 @@ def arguments(flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None
     given |= {"risk": _risk(flags, schema), "censoring": _censoring(flags, training)}
     turned_off = [name for name in ("horizon", "model", "id") if getattr(flags, f"no_{name}")]
     return {k: v for k, v in given.items() if v is not None} | dict.fromkeys(turned_off)
+
+
+def check_case_occurs(frame: pl.LazyFrame, flags: Namespace) -> None:
+    """A misspelt label would make everyone a control."""
+    name = flags.outcome or flags.event or "event"
+    if flags.case is None or not is_text(frame.collect_schema()[name]):
+        return
+    labels = frame.select(named(name).cast(pl.String).drop_nulls().unique().sort()).collect()[name]
+    alike = labels.filter(labels.str.to_lowercase() == flags.case.lower()).to_list()
+    if len(labels) and alike != [flags.case]:
+        raise UsageError(
+            f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12].to_list()}. "
+            "Name one of them, and write it one way in the file."
+        )
 
 
 def value_of(flag: str, text: str, column: str, schema: pl.Schema) -> Any:
@@ -139,8 +155,7 @@ def _number(text: str) -> float | None:
 
 
 def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
-    if flags.dates:
-        return {"time": Dates(flags.dates[0], flags.dates[1], _until(flags))}
+    time = Dates(flags.dates[0], flags.dates[1], _until(flags)) if flags.dates else flags.time
     name = event = flags.outcome or flags.event or "event"
     if flags.case is not None:
         # Polars takes NaN for a value like any other, which would make it a control.
@@ -149,7 +164,7 @@ def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
     if flags.outcome:
         return {"outcome": event}
     cause = None if flags.cause is None else value_of("--cause", flags.cause, name, schema)
-    return {"time": flags.time, "event": event, "cause": cause}
+    return {"time": time, "event": event, "cause": cause}
 
 
 def _until(flags: Namespace) -> str | date:

@@ -11,11 +11,12 @@ from functools import reduce
 
 import polars as pl
 
-from .._errors import example, message
+from .._errors import message
+from .._input import clock
 from .._input.design import Design
 from .._input.risk import Prediction, wrong_length
 from .._table import Row, Table, aggregate, join, over
-from . import subjects
+from . import checks, subjects
 
 _WAYS_OUT = (
     "Each subject is scored once. If its rows are for different models, horizons, cohorts or "
@@ -23,6 +24,10 @@ _WAYS_OUT = (
     "horizons does not filter a horizon column. If they "
     "are related observations, give each its own id and pass the subject as `cluster`. "
     "Start/stop rows must first be collapsed to one."
+)
+_OTHER_HORIZONS = (
+    "Column 'horizon' says that some risks are for another horizon than the one scored. The "
+    "`horizon` argument does not filter the rows: filter them, or drop the column."
 )
 
 
@@ -37,6 +42,8 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> t
     columns |= {name: p.column.expr.cast(pl.Float64) for name, p in values(design).items()}
     if lengths := _wrong_lengths(design):
         columns["wrong_length"] = pl.coalesce(lengths)
+    if design.stated_horizon:
+        columns["stated"] = design.stated_horizon.expr
     # `with_columns` broadcasts literals to the height of the frame, which `select` would not.
     rows = frame.with_columns(**columns).select(list(columns))
     if design.long_keys:
@@ -55,8 +62,18 @@ def _wrong_lengths(design: Design) -> list[pl.Expr]:
 
 
 def _block_problem(design: Design) -> pl.Expr:
-    found = pl.col("wrong_length").min() if _wrong_lengths(design) else pl.lit(None, pl.String)
-    return found.alias("block_problem")
+    problems = [pl.col("wrong_length").min()] if _wrong_lengths(design) else []
+    if stated := design.stated_horizon:
+        first, last = (
+            clock.as_typed(f(pl.col("stated")), stated.dtype) for f in (pl.Expr.min, pl.Expr.max)
+        )
+        # Without ids, nothing else shows that a subject has a row for each horizon.
+        conflicts = (first != last) & ("id" not in design.subject)
+        if design.probabilities_for and design.horizons and design.shares_scores:
+            listed = clock.number(design.horizons[0])
+            conflicts = (first != listed) | (last != listed)
+        problems.append(pl.when(conflicts).then(pl.lit(_OTHER_HORIZONS)))
+    return pl.coalesce(*problems, pl.lit(None, pl.String)).alias("block_problem")
 
 
 def _canonical(design: Design) -> dict[str, pl.Expr]:
@@ -70,7 +87,7 @@ def _read_wide(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
         rows.with_columns(**columns), keys, pl.col(*columns, *scores), _block_problem(design)
     ).cache()
     cohorts = Table(grouped.select(*keys, *columns), frozenset(columns))
-    cohorts = subjects.checked(subjects.at_landmarks(cohorts, design), design)
+    cohorts = checks.checked(subjects.at_landmarks(cohorts, design), design)
     if "id" in design.subject:
         cohorts = cohorts.scalars(
             problem=lambda c: pl.coalesce(c.problem, repeated_id(c.id, design))
@@ -105,7 +122,7 @@ def _read_long(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
         distinct = _one_row_if_incomplete(distinct, design, [*keys, "id"])
     cohorts = Table(aggregate(distinct, keys, pl.col(*columns), checksum), frozenset(columns))
     cohorts = cohorts.vectors(by_id=lambda c: c.id.arg_sort()).gather(columns, "by_id")
-    cohorts = subjects.checked(subjects.at_landmarks(cohorts, design), design)
+    cohorts = checks.checked(subjects.at_landmarks(cohorts, design), design)
     return cohorts.scalars(conflict=lambda c: _conflict(c, design)), Table(blocks)
 
 
@@ -117,15 +134,20 @@ def _one_row_if_incomplete(
     return distinct.filter(over(~gap.any() | (gap & gap.is_first_distinct()), subject))
 
 
+def example_id(ids: pl.Expr, design: Design, bad: pl.Expr) -> pl.Expr:
+    dtype = design.subject["id"].dtype if "id" in design.subject else pl.Int64()
+    return checks.as_text(ids.filter(bad), dtype).min()
+
+
 def repeated_id(ids: pl.Expr, design: Design) -> pl.Expr:
     name = design.subject["id"].name
-    found = example(ids, ~ids.is_first_distinct())
+    found = example_id(ids, design, ~ids.is_first_distinct())
     return message(f"`id` column {name!r} has the value ", found, f" more than once. {_WAYS_OUT}")
 
 
 def _conflict(c: Row, design: Design) -> pl.Expr:
     names = ", ".join(repr(column.name) for name, column in design.subject.items() if name != "id")
-    found = example(c.id, c.id == c.id.shift())
+    found = example_id(c.id, design, c.id == c.id.shift())
     remedy = (
         f" differ in {names}. All models and horizons of a cohort need the same subjects with the "
         "same outcomes. Correct the rows, or separate the cohorts with `by`."

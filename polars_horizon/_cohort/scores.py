@@ -7,18 +7,23 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import example, message
+from .._errors import message
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
 from .._table import Formula, Row, Table, aggregate, positions
-from . import subjects
-from .read import repeated_id, values
+from . import checks, subjects
+from .read import example_id, repeated_id, values
 
+PRECISIONS: list[pl.DataType] = [pl.Float64(), pl.Float32(), pl.Float16()]
 EXACT_INTEGERS = 2.0**53
 _MISSING = (
     'Fill it in, or pass `missing="drop"` to leave such subjects out of all models, '
     'or `missing="skip_model"` to leave the model unscored.'
+)
+_FOLDS = (
+    "If `by` names folds that are drawn again in each repeat, leave them out of `by` to pool them, "
+    "or name the repeat in `by` too and not in `repeat`."
 )
 
 
@@ -69,19 +74,20 @@ def _block_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
         yield repeated_id(c.held, design)
     yield c.conflict
     if design.paired and design.missing == "raise" and not design.has_landmark:
+        remedy = _FOLDS if "repeat" in design.keys and design.keys_like("by_") else _MISSING
         yield message(
             f"The subject whose {design.subject['id'].name!r} is ",
-            example(c.id, ~c.found),
+            example_id(c.id, design, ~c.found),
             " has no row",
             *_place(c, design),
-            f". {_MISSING} Different cohorts need `by`.",
+            f". {remedy} Different cohorts need `by`.",
         )
 
 
 def _place(c: Row, design: Design) -> Iterator[str | pl.Expr]:
     for k, (key, column) in enumerate(design.keys.items()):
         yield f"{' and' if k else ' where'} {column.name!r} is "
-        yield subjects.as_text(c[key], column.dtype)
+        yield checks.as_text(c[key], column.dtype)
 
 
 def one_per_row(blocks: Table, design: Design) -> Table:
@@ -115,7 +121,10 @@ def one_per_row(blocks: Table, design: Design) -> Table:
         model=each(lambda p: p.model, pl.String),
         column=each(lambda p: p.column.name, pl.String),
         offset=each(lambda p: float(p.survival), pl.Float64),
-        is_float32=each(lambda p: p.column.dtype == pl.Float32, pl.Boolean),
+        precision=each(
+            lambda p: PRECISIONS.index(p.column.dtype) if clock.is_narrow(p.column.dtype) else 0,
+            pl.Int64,
+        ),
         is_integer=each(lambda p: p.column.dtype.is_integer(), pl.Boolean),
         grid_end=each(lambda p: p.grid_end, pl.Float64),
     )
@@ -160,7 +169,7 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
         scores = scores.vectors(score=lambda c: c.score * (1 - 2 * c.offset))
     horizon = [] if design.shares_scores else design.horizon_keys
     keys = design.cohort_keys + design.model_keys + horizon + design.keys_like("repeat")
-    facts = ["offset", "is_float32", "is_signed", "incomplete", "block_problem", "score_problem"]
+    facts = ["offset", "precision", "is_signed", "incomplete", "block_problem", "score_problem"]
     return scores.select(*keys, *score_vectors(design), *facts)
 
 
@@ -180,8 +189,8 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
         )
     if "horizon" in design.keys:
         horizon = subjects.key_as_number(design, "horizon")
-        yield subjects.bad_moment(horizon, c.horizon, "horizon", design)
-        text = subjects.as_text(c.horizon, design.keys["horizon"].dtype)
+        yield checks.bad_moment(horizon, c.horizon, "horizon", design)
+        text = checks.as_text(c.horizon, design.keys["horizon"].dtype)
         yield pl.when(horizon > c.grid_end).then(message("Horizon ", text, BEYOND_CURVES))
     if design.missing == "raise":
         yield pl.when(c.incomplete).then(has("a null, NaN or absent value", _MISSING))

@@ -1,21 +1,16 @@
-"""What is known about the subjects of each cohort: checked, landmarked and put in time order."""
+"""What is known about the subjects of each cohort: landmarked and put in time order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import polars as pl
 
-from .._errors import example, message
 from .._input import clock
-from .._input.columns import CENSORED_LABELS, is_number, is_text
+from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
-from .._limits import LIMITS, over_limit
 from .._table import Row, Table
 
 CENSORED, CASE, COMPETING = 0, 1, 2
 ROUNDING = 2.0**-51
-DROP_OR_FIX = 'Fill it in, or pass `missing="drop"` to leave such subjects out.'
 
 
 def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
@@ -26,7 +21,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
         if name == "time":
             value = clock.as_number(value, column.dtype)
         elif name.startswith("stratum_") or (name != "id" and is_text(column.dtype)):
-            value = value.cast(pl.String)
+            value = as_string(value, column.dtype)
         elif name not in ("id", "cluster") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
@@ -48,7 +43,7 @@ def _status(design: Design, event: pl.Expr) -> pl.Expr:
     elif design.censored is None:
         censored = event.str.to_lowercase().is_in(CENSORED_LABELS)
     else:
-        censored = event == design.censored
+        censored = event.is_in(design.censored)
     return (
         pl.when(censored).then(CENSORED).when(event == design.cause).then(CASE).otherwise(COMPETING)
     )
@@ -131,6 +126,11 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
         n_rows=lambda c: c.time.len().cast(pl.Int64),
         n_eligible=lambda c: c.eligible.sum() if design.has_landmark else c.time.len(),
     )
+    if design.weighted:
+        # A power of two changes no digit, and keeps products of weights within range.
+        cohorts = cohorts.vectors(
+            weight=lambda c: c.weight / 2 ** c.weight.max().clip(1e-300).log(2).floor()
+        )
     return cohorts.scalars(
         n_dropped=lambda c: c.n_eligible - c.n, n_ineligible=lambda c: c.n_rows - c.n_eligible
     ).gather(carried(design), "order")
@@ -142,110 +142,3 @@ def time_key(time: pl.Expr, status: pl.Expr, design: Design) -> pl.Expr:
         return time.rank("dense").cast(pl.Int64) * 3 + (status + 2) % 3
     # A time's bits sort as it does, and its unused sign bit makes room for the status.
     return time.reinterpret(dtype=pl.UInt64) * 2 + (1 - status)
-
-
-def checked(cohorts: Table, design: Design) -> Table:
-    """Add `problem`: the first thing wrong with each cohort's subjects, or null."""
-    cohorts = cohorts.scalars(problem=lambda c: pl.coalesce(_problems(c, design)))
-    if not isinstance(design.cause, str) or design.subject["event"].dtype == pl.Enum:
-        return cohorts
-    cohorts = cohorts.scalars(
-        has_cause=lambda c: (c.status == CASE).any(),
-        has_censored=lambda c: (c.status == CENSORED).any(),
-        other_label=lambda c: example(c.event, c.status == COMPETING),
-    )
-    # A mistyped or unnamed label would otherwise pass for a competing event.
-    column, name = cohorts.column, design.subject["event"].name
-    other = message(f"`event` column {name!r} has the label '", column("other_label").min())
-    no_cause = message(
-        other,
-        f"' but never {design.cause!r}. Check the spelling of `cause`. "
-        "If nobody has that event, cast the column to an Enum that lists it.",
-    )
-    no_censored = message(
-        other,
-        f"' but never {design.censored or 'censored'!r}. Name the label of the censored with "
-        "`censored=`. If nobody is censored, cast the column to an Enum that lists such a label.",
-    )
-    return cohorts.with_columns(
-        problem=pl.coalesce(
-            column("problem"),
-            pl.when(~column("has_cause").any()).then(no_cause),
-            pl.when(~column("has_censored").any()).then(no_censored),
-        )
-    )
-
-
-def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
-    def label(name: str) -> str:
-        argument = "outcome" if design.binary and name == "event" else name.split("_")[0]
-        return f"`{_ARGUMENTS.get(argument, argument)}` column {design.subject[name].name!r}"
-
-    def value(name: str, bad: pl.Expr, remedy: str) -> pl.Expr:
-        return message(f"{label(name)} has the value ", example(c[name], bad), f". {remedy}")
-
-    if not design.binary:
-        yield pl.when((c.time.is_null() & (c.event.is_null() | (c.status == CENSORED))).any()).then(
-            pl.lit(
-                f"{label('time')} is null for a subject without an event. Dropping such subjects "
-                "would bias every score. Give their length of follow-up, or derive it from dates "
-                "with `time=ph.Dates(start, event_date, until=...)`."
-            )
-        )
-        yield value(
-            "time", (c.time < 0) | c.time.is_infinite(), "Times are finite and not negative."
-        )
-    if design.missing != "drop":
-        for name in required(design):
-            absent = if_eligible(c, design, c[name].is_null()).any()
-            yield pl.when(absent).then(pl.lit(f"{label(name)} has a null or NaN. {DROP_OR_FIX}"))
-    if not isinstance(design.cause, str) and design.subject["event"].dtype != pl.Boolean:
-        bad, remedy = _bad_codes(c, design)
-        yield value("event", bad, remedy)
-    if "weight" in design.subject:
-        bad = (c.weight < 0) | c.weight.is_infinite()
-        yield value("weight", bad, "Weights are finite and not negative.")
-    if design.supplied:
-        yield value("g_time", (c.g_time < 0) | (c.g_time > 1), "Supply probabilities in [0, 1].")
-    for name in design.subject_like("covariate_"):
-        if not is_text(design.subject[name].dtype):
-            yield value(name, c[name].is_infinite(), "Covariates are finite.")
-    too_many = over_limit("subjects in a cohort", "Split the cohort with `by`.")
-    yield pl.when(c.time.len() > LIMITS["subjects in a cohort"]).then(pl.lit(too_many))
-    if "landmark" in design.keys:
-        yield bad_moment(c.start, c.landmark, "landmark", design)
-    if "id" in design.subject:
-        yield pl.when(c.id.is_null().any()).then(pl.lit(f"{label('id')} has a null. Fill it in."))
-
-
-_ARGUMENTS = {"g": "at_time", "stratum": "strata", "covariate": "covariates"}
-
-
-def _bad_codes(c: Row, design: Design) -> tuple[pl.Expr, str]:
-    name = design.subject["event"].name
-    if design.competing:
-        whole = (c.event >= 0) & (c.event % 1 == 0)
-        return ~whole, "Event codes are whole numbers, with 0 for censored."
-    bad = (c.event != 0) & (c.event != 1)
-    if design.binary:
-        return bad, f"Use 0/1, or say which value is a case: `outcome=pl.col({name!r}) == ...`."
-    return bad, (
-        f"If 1 is censored and 2 is the event, as in R, pass `event=pl.col({name!r}) == 2`. "
-        "If 0 is censored and the codes are competing events, name one with `cause=`."
-    )
-
-
-def bad_moment(number: pl.Expr, key: pl.Expr, name: str, design: Design) -> pl.Expr:
-    valid = (number.is_finite() & (number >= 0)).fill_null(False)
-    return pl.when(~valid).then(
-        message(
-            f"`{name}` column {design.keys[name].name!r} has the value ",
-            as_text(key, design.keys[name].dtype),
-            ". Use finite values, neither negative nor null.",
-        )
-    )
-
-
-def as_text(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    text = value.dt.to_string("polars") if dtype == pl.Duration else value.cast(pl.String)
-    return text.fill_null("null")

@@ -24,7 +24,8 @@ def _incidence(cells: Table, request: Request) -> Score:
     )
 
 
-# The risk by each horizon, from which `EventWeighted` takes its weights.
+# `EventWeighted` takes its weights from this. Unlike the cases' share of all mass, it cannot fall
+# from one horizon to the next under any censoring model.
 INCIDENCE = Metric("incidence", "Observed risk", _incidence)
 
 
@@ -34,7 +35,7 @@ def check_weighting(weighting: Any, horizon: pl.DataType) -> None:
             f"The time weighting is {weighting!r}. Use `ph.Uniform()`, `ph.Piecewise(...)`, "
             "`ph.Continuous(...)`, `ph.Discrete(...)` or `ph.EventWeighted()`."
         )
-    for end in weighting._range():
+    for end in weighting.span():
         if end is not None:
             clock.check_same_kind(horizon=horizon, average=clock.dtype_of([end]))
 
@@ -43,8 +44,8 @@ def weighed(
     curves: pl.LazyFrame, keys: Sequence[str], weighting: Weighting, *, durations: bool
 ) -> pl.LazyFrame:
     """Add `time_weight`, `start`, `end` and whether each curve has `covered` the weighting."""
-    first, last = (None if end is None else float(clock.number(end)) for end in weighting._range())
-    required = [clock.number(horizon) for horizon in weighting._required()]
+    first, last = (None if end is None else float(clock.number(end)) for end in weighting.span())
+    required = [clock.number(horizon) for horizon in weighting.required()]
     start = _AT.min() if first is None else pl.lit(first)
     end = _AT.max() if last is None else pl.lit(last)
     covered = (_AT.min() <= start) & (start <= end) & (end <= _AT.max())
@@ -57,7 +58,7 @@ def weighed(
     # One curve that falls short is incomplete. If all do, the call itself is at fault.
     extrapolates = pl.when(~covered).then(
         message(
-            f"The average ({weighting._describe()}) needs horizons from ",
+            f"The average ({weighting.describe()}) needs horizons from ",
             shown(start),
             " to ",
             shown(end),
@@ -68,7 +69,7 @@ def weighed(
             ". Averages never extrapolate: add horizons, or narrow the weighting.",
         )
     )
-    curves = weighting._weigh(curves, keys, durations)
+    curves = weighting.weigh(curves, keys, durations)
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         pl.lit(
             "The time weights total 0. An average over time needs at least two horizons, and a "
@@ -84,7 +85,7 @@ def weighed(
 
 
 def _as_time(number: pl.Expr, durations: bool) -> pl.Expr:
-    return number.cast(pl.Int64, strict=False).cast(pl.Duration("us")) if durations else number
+    return clock.as_duration(number) if durations else number
 
 
 def weighted_mean() -> pl.Expr:
@@ -122,7 +123,7 @@ def averaged(
         table = table.with_lists(spread=pl.col("spread") / pl.col("added"))
     no_events = pl.col("weightless") & isinstance(weighting, EventWeighted)
     return table.with_columns(
-        weighting=pl.lit(weighting._describe()),
+        weighting=pl.lit(weighting.describe()),
         verdict=first_of({"no_cases": no_events, "incomplete": pl.col("estimate").is_null()}),
     )
 
@@ -151,6 +152,6 @@ def _weighted_spread(
                 (pl.col("estimate") - pl.col("mean")) / total
             )
     # A horizon without weight contributes nothing, even where its estimate is undefined.
-    return table.with_lists(
-        spread=term.list.head((_WEIGHT > 0).fill_null(False) * spread.list.len())
-    ), vectors
+    length = (_WEIGHT > 0).fill_null(False) * spread.list.len()
+    terms = {name: term if name == "spread" else pl.col(name) for name in vectors}
+    return table.with_lists(**{name: t.list.head(length) for name, t in terms.items()}), vectors

@@ -25,7 +25,8 @@ _BATCH_SCORES = 2_000_000
 def check_level(level: Any) -> float:
     if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
         raise HorizonError(
-            f"The confidence level is {level!r}. Give one between 0 and 1, as in `ci=0.95`."
+            f"The confidence level is {level!r}. Give one between 0 and 1, as in `ci=0.95`, "
+            "or resample with `ci=ph.Bootstrap(replicates=1000)`."
         )
     return float(level)
 
@@ -36,6 +37,11 @@ class Bootstrap:
 
     Subjects, or clusters, are resampled jointly for all models and horizons, and censoring is
     refitted each time. A seed gives the same intervals in any row order.
+
+    Args:
+        level: The confidence level.
+        replicates: How many times to resample.
+        seed: Fixes the resamples.
     """
 
     level: float = 0.95

@@ -47,7 +47,7 @@ def unusable(c: Row, *, uses_ipcw: bool = True) -> dict[str, pl.Expr]:
     reasons = {"incomplete": c.incomplete, "no_subjects": c.total == 0}
     if uses_ipcw:
         reasons["not_converged"] = ~c.converged
-        reasons["no_follow_up"] = ~c.supported & c.cutoff.is_finite()
+        reasons["no_follow_up"] = ~c.supported
     return reasons
 
 
@@ -57,6 +57,10 @@ def with_estimate(score: Score, *, uses_ipcw: bool = True) -> Table:
         return first_of(score.undefined(c), unless=general)
 
     cells = score.cells.scalars(estimate=score.estimate, verdict=verdict)
+    overflowed = cells.column("estimate").cast(pl.Float64).is_nan()
+    cells = cells.with_columns(
+        verdict=first_of({"degenerate": overflowed}, unless=cells.column("verdict"))
+    )
     is_ok = cells.column("verdict") == "ok"
     return cells.with_columns(
         estimate=pl.when(is_ok).then(cells.column("estimate").cast(pl.Float64))

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from .._errors import HorizonError
-from .._input.clock import Moment, moments, number
+from .._input.clock import Moment, as_duration, moments, number
 from .._table import join
 from .quadrature import line_integrals
 
@@ -24,18 +24,18 @@ class Weighting(ABC):
     """A rule for averaging over horizons."""
 
     @abstractmethod
-    def _describe(self) -> str:
+    def describe(self) -> str:
         """The rule in words."""
 
     @abstractmethod
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         """Add `time_weight` to curves that have a row for each `horizon_at` within the keys."""
 
-    def _range(self) -> tuple[Moment | None, Moment | None]:
+    def span(self) -> tuple[Moment | None, Moment | None]:
         """The first and last time covered. None stands for a curve's own first or last horizon."""
         return None, None
 
-    def _required(self) -> list[Moment]:
+    def required(self) -> list[Moment]:
         """Horizons that a curve must have."""
         return []
 
@@ -58,15 +58,14 @@ def _line_weight(start: float, end: float) -> pl.Expr:
     return side(pl.col("previous_at")) + side(pl.col("next_at"))
 
 
-def _check_range(start: Moment | None, end: Moment | None) -> None:
-    ends = [
-        moments(name, value)[0]
-        for name, value in (("start", start), ("end", end))
-        if value is not None
-    ]
-    if len(ends) == 2 and (
-        type(ends[0]) is not type(ends[1]) or number(ends[0]) >= number(ends[1])
-    ):
+def _set_range(weighting: Uniform | Continuous) -> None:
+    for name in ("start", "end"):
+        if (value := getattr(weighting, name)) is not None:
+            object.__setattr__(weighting, name, moments(name, [value])[0])
+    start, end = weighting.span()
+    if start is None or end is None:
+        return
+    if isinstance(start, float) != isinstance(end, float) or number(start) >= number(end):
         raise HorizonError(
             f"The range from {start} to {end} is empty or mixes kinds of time. "
             "Give a `start` before the `end`."
@@ -100,15 +99,15 @@ class Uniform(Weighting):
     end: Moment | None = None
 
     def __post_init__(self) -> None:
-        _check_range(self.start, self.end)
+        _set_range(self)
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         return "uniform in time, linear between horizons"
 
-    def _range(self) -> tuple[Moment | None, Moment | None]:
+    def span(self) -> tuple[Moment | None, Moment | None]:
         return self.start, self.end
 
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weight = _line_weight(*_bounds(self.start, self.end))
         return curves.with_columns(**_neighbours(keys)).with_columns(time_weight=weight)
 
@@ -134,14 +133,14 @@ class Piecewise(Weighting):
     def _pieces(self) -> list[tuple[Moment, Moment, float]]:
         return [(*ends, w) for ends, w in zip(pairwise(self.breaks), self.weights, strict=True)]
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         pieces = ", ".join(f"{w:g} from {_text(a)} to {_text(b)}" for a, b, w in self._pieces())
         return f"piecewise in time ({pieces}), linear between horizons"
 
-    def _range(self) -> tuple[Moment | None, Moment | None]:
+    def span(self) -> tuple[Moment | None, Moment | None]:
         return self.breaks[0], self.breaks[-1]
 
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weight = pl.sum_horizontal(w * _line_weight(*_bounds(a, b)) for a, b, w in self._pieces())
         return curves.with_columns(**_neighbours(keys)).with_columns(time_weight=weight)
 
@@ -161,19 +160,17 @@ class Continuous(Weighting):
     def __post_init__(self) -> None:
         if not callable(self.q):
             raise HorizonError(f"`q` is {self.q!r}. Pass a function, such as `lambda t: 1 / t`.")
-        _check_range(self.start, self.end)
+        _set_range(self)
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         return "weighted by a function of time, linear between horizons"
 
-    def _range(self) -> tuple[Moment | None, Moment | None]:
+    def span(self) -> tuple[Moment | None, Moment | None]:
         return self.start, self.end
 
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         def density(time: pl.Expr) -> pl.Expr:
-            value = self.q(
-                time.round().cast(pl.Int64).cast(pl.Duration("us")) if durations else time
-            )
+            value = self.q(as_duration(time) if durations else time)
             return time * 0 + (value if isinstance(value, pl.Expr) else pl.lit(value)).cast(
                 pl.Float64
             )
@@ -200,16 +197,16 @@ class Discrete(Weighting):
         )
         object.__setattr__(self, "weights", dict(sorted(pairs)))
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         return f"discrete ({', '.join(f'{w:g} at {_text(h)}' for h, w in self.weights.items())})"
 
-    def _required(self) -> list[Moment]:
+    def required(self) -> list[Moment]:
         return [horizon for horizon, weight in self.weights.items() if weight > 0]
 
-    def _range(self) -> tuple[Moment | None, Moment | None]:
-        return self._required()[0], self._required()[-1]
+    def span(self) -> tuple[Moment | None, Moment | None]:
+        return self.required()[0], self.required()[-1]
 
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weights = {number(horizon): weight for horizon, weight in self.weights.items()}
         return curves.with_columns(time_weight=_AT.replace_strict(weights, default=0.0))
 
@@ -218,13 +215,14 @@ class Discrete(Weighting):
 class EventWeighted(Weighting):
     """Each horizon counts the rise in observed risk since the previous one, from 0 at the first.
 
-    The risk is Kaplan-Meier or Aalen-Johansen, and intervals include its estimation.
+    The risk is the cases' weight over the cohort's, which is the Kaplan-Meier or Aalen-Johansen
+    estimate under the default censoring model. Intervals include its estimation.
     """
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         return "by the observed risk added since the previous horizon"
 
-    def _weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
+    def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         before = pl.col("incidence").shift(fill_value=0.0).over(keys, order_by=_AT)
         return curves.with_columns(time_weight=pl.col("incidence") - before)
 

@@ -28,7 +28,8 @@ class Dates:
         event_date: The date of the event. Null or after `until` means censored at `until`.
         until: The end of follow-up: a column, or one date for everyone.
 
-    Horizons and landmarks are then timedeltas.
+    Horizons and landmarks are then timedeltas. With `cause`, `event_date` is the date of any event,
+    and the `event` column says which it was.
     """
 
     start: IntoColumn
@@ -36,6 +37,11 @@ class Dates:
     until: IntoColumn | date
 
     def resolve(self, source: Source) -> tuple[Column, Column]:
+        if isinstance(self.until, str) and self.until not in source.schema:
+            raise HorizonError(
+                f"`until` is {self.until!r}, which is not a column. Name one, or give one date "
+                "for everyone as a `datetime.date`."
+            )
         until = pl.lit(self.until) if isinstance(self.until, date) else self.until
         start, event, end = (
             source.column("time", given, _is_date, "Date or Datetime")
@@ -49,9 +55,13 @@ class Dates:
                 f"The dates in `ph.Dates` mix the time zones {sorted(map(str, zones))}. "
                 "Convert them to one."
             )
-        observed = (event.expr <= end.expr).fill_null(event.expr.is_not_null())
-        time = pl.when(observed).then(event.expr).otherwise(end.expr) - start.expr
-        name = f"{event.name} - {start.name}"
+        # An event at any hour of the last day is observed, at the end of follow-up.
+        by_day = end.dtype == pl.Date and event.dtype == pl.Datetime
+        happened = event.expr.dt.date() if by_day else event.expr
+        observed = (happened <= end.expr).fill_null(event.expr.is_not_null())
+        entry = start.expr.cast(pl.Date) if start.dtype == pl.Null else start.expr
+        time = pl.min_horizontal(event.expr, end.expr) - entry
+        name = f"{event.name} or until, minus {start.name}"
         return source.column("time", time.alias(name)), Column(observed, event.name, pl.Boolean())
 
 
@@ -73,9 +83,18 @@ def as_number(expr: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return ticks.cast(pl.Float64) * (1000 if dtype.time_unit == "ms" else 1)
 
 
+def as_duration(microseconds: pl.Expr) -> pl.Expr:
+    return microseconds.round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+
+
 def as_typed(expr: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """`as_number`, reading a narrow float as the decimal that it prints as. For few values."""
     return as_number(expr.cast(pl.String) if is_narrow(dtype) else expr, dtype)
+
+
+def is_invalid(number: pl.Expr) -> pl.Expr:
+    """Whether a horizon or landmark is negative, infinite, NaN or null."""
+    return ~(number.is_finite() & (number >= 0)).fill_null(False)
 
 
 def is_narrow(dtype: pl.DataType) -> bool:
@@ -89,6 +108,8 @@ def number(moment: Moment) -> float:
 
 def moments(argument: str, given: Any) -> list[Moment]:
     """One or more listed times, checked: all numbers or all timedeltas, none repeated."""
+    if isinstance(given, pl.Series) and is_narrow(given.dtype):
+        given = given.cast(pl.String).cast(pl.Float64)
     if getattr(given, "ndim", None) == 0:
         given = given[()]
     listed = given if isinstance(given, Iterable) else [given]

@@ -33,6 +33,16 @@ def is_number(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
 
 
+def as_string(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype == pl.Duration:
+        return value.dt.to_string("polars")
+    return value.bin.encode("hex") if dtype == pl.Binary else value.cast(pl.String)
+
+
+def is_plain(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype == pl.Object or isinstance(dtype, pl.BaseExtension))
+
+
 def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
 
@@ -54,15 +64,26 @@ class Source:
             return [Column(named(given), given, self.schema[given])]
         if isinstance(given, pl.Expr):
             return self._expand(argument, given)
-        if not isinstance(given, Iterable) or isinstance(given, pl.Series):
+        if not isinstance(given, Iterable):
             raise HorizonError(f"`{argument}` takes a column name or an expression, not {given!r}.")
-        return [column for item in given for column in self.columns(argument, item)]
+        items = list(given)
+        if not all(isinstance(item, str | pl.Expr) for item in items):
+            raise HorizonError(
+                f"`{argument}` takes column names or expressions, not the values of a "
+                f"{type(given).__name__}. Add them to the frame, and name that column."
+            )
+        return [column for item in items for column in self.columns(argument, item)]
+
+    def keys(self, argument: str, given: IntoColumns | None) -> list[Column]:
+        """Columns whose values name groups."""
+        wanted = "text or numbers"
+        return [require(argument, c, is_plain, wanted) for c in self.columns(argument, given)]
 
     def column(
         self,
         argument: str,
         given: IntoColumn,
-        accepts: Callable[[pl.DataType], bool] = lambda dtype: not dtype.is_nested(),
+        accepts: Callable[[pl.DataType], bool] = is_plain,
         wanted: str = "plain values",
     ) -> Column:
         found = self.columns(argument, given)

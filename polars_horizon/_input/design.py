@@ -28,13 +28,15 @@ class Design:
     landmarks: list[Moment] = field(default_factory=list)
     binary: bool = False
     cause: int | str | None = None
-    censored: str | None = None
+    censored: list[str] | None = None
     controls: str = "non_cases"
     censoring: Censoring = field(default_factory=KaplanMeier)
     censored_at_horizon: str = "unknown"
     missing: str = "raise"
     # What is to be computed from a risk in [0, 1], if anything is.
     probabilities_for: str | None = None
+    # A horizon column that the call does not use. It must not contradict the call.
+    stated_horizon: Column | None = None
     # The other cohort of `KaplanMeier(data=...)`.
     training: tuple[pl.LazyFrame, Design] | None = None
     # A bound on the size of a cohort: the height of an eager frame, or the most that is allowed.
@@ -122,6 +124,11 @@ class Design:
     def marginal(self) -> bool:
         """Whether all subjects of a cohort share one censoring curve."""
         return isinstance(self.censoring, KaplanMeier) and not self.stratified
+
+    @property
+    def plain_kaplan_meier(self) -> bool:
+        """Whether that curve is also the cohort's own."""
+        return self.marginal and self.training is None
 
     @property
     def supplied(self) -> bool:

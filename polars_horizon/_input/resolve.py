@@ -22,6 +22,7 @@ from .columns import (
     Frame,
     IntoColumns,
     Source,
+    as_string,
     is_number,
     is_text,
     require,
@@ -35,7 +36,13 @@ def to_polars(frame: Any) -> Frame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame
     if hasattr(frame, "__arrow_c_stream__"):
-        return pl.DataFrame(frame)
+        try:
+            return pl.DataFrame(frame)
+        except (TypeError, ValueError) as error:
+            raise HorizonError(
+                f"Cannot convert the {type(frame).__name__} to Arrow: {error}. Pass only the "
+                "columns that are needed, each with values of one type."
+            ) from error
     raise HorizonError(
         f"Cannot read a {type(frame).__name__}. Pass a Polars frame or an Arrow stream, "
         "such as a pyarrow Table, a pandas DataFrame or a DuckDB relation."
@@ -61,8 +68,8 @@ def resolve(
     predictions = forms.predictions(source, risk, horizon)
     horizons = _listed_horizons(horizon, predictions, binary)
 
-    keys = _numbered("by", source.columns("by", options["by"]))
-    keys |= _numbered("model", source.columns("model", _if_present(source, options, "model")))
+    keys = _numbered("by", source.keys("by", options["by"]))
+    keys |= _numbered("model", source.keys("model", _if_present(source, options, "model")))
     keys |= {
         k: c for k, c in (("landmark", landmark), ("horizon", horizon)) if isinstance(c, Column)
     }
@@ -77,7 +84,7 @@ def resolve(
         landmarks=landmark if isinstance(landmark, list) else [],
         binary=binary,
         cause=options["cause"],
-        censored=options["censored"],
+        censored=_censored(options),
         controls=options["controls"],
         censoring=options["censoring"],
         censored_at_horizon=options["censored_at_horizon"],
@@ -87,7 +94,7 @@ def resolve(
     if isinstance(frame, pl.DataFrame):
         design = replace(design, most_subjects=frame.height)
     _check_design(design, source, options)
-    design = _spread_over_horizons(design)
+    design = _spread_over_horizons(replace(design, stated_horizon=_stated_horizon(design, source)))
     if isinstance(design.censoring, Supplied):
         listed = horizon if isinstance(horizon, Column | list) else horizons or None
         wanted: list[Moment | None] = [*horizons] or [None]
@@ -138,45 +145,64 @@ def _outcome(source: Source, options: Vocabulary) -> dict[str, Column]:
 
 
 def _follow_up(source: Source, options: Vocabulary) -> dict[str, Column]:
-    cause = options["cause"]
-    if isinstance(options["time"], Dates):
-        if cause is not None or not _is_default(options, "event"):
-            raise HorizonError("`ph.Dates` gives the event too. Leave out `event` and `cause`.")
-        time, event = options["time"].resolve(source)
-        return {"time": time, "event": event}
-    time = source.column("time", options["time"], clock.is_time, "a number, or use `ph.Dates`")
-    event = source.column("event", options["event"])
-    check_cause(event, cause, options["censored"])
-    return {"time": time, "event": event}
-
-
-def check_cause(event: Column, cause: Any, censored: str | None) -> None:
-    if is_text(event.dtype):
-        if not isinstance(cause, str) or cause == censored:
+    cause, censored, given = options["cause"], _censored(options), options["time"]
+    if isinstance(given, Dates) and cause is None:
+        if not _is_default(options, "event"):
             raise HorizonError(
-                f"`event` column {event.name!r} holds text, and `cause` is {cause!r}. Name the "
-                "label of interest with `cause=`, and that of the censored with `censored=`."
+                "`ph.Dates` says who had an event. Leave out `event`, or, if it tells competing "
+                "events apart, name one with `cause=`."
             )
-        if isinstance(event.dtype, pl.Enum):
-            _check_labels(event.name, event.dtype.categories.to_list(), cause, censored)
-        return
-    require("event", event, is_number, "Boolean, a number or text")
-    if censored is not None or not (
-        cause is None or (isinstance(cause, Real) and float(cause) > 0)
-    ):
-        raise HorizonError(
-            f"`event` column {event.name!r} holds codes, where 0 is censored. Leave out "
-            f"`censored`, and give a positive code as `cause` (got {cause!r})."
-        )
+        return dict(zip(("time", "event"), given.resolve(source), strict=True))
+    event = source.column("event", options["event"])
+    check_cause(event, cause, censored)
+    if not isinstance(given, Dates):
+        time = source.column("time", given, clock.is_time, "a number, or use `ph.Dates`")
+        return {"time": time, "event": event}
+    time, observed = given.resolve(source)
+    code, none = event.expr, pl.lit(0)
+    if is_text(event.dtype):
+        code, none = code.cast(pl.String), pl.lit((censored or CENSORED_LABELS)[0])
+    return {
+        "time": time,
+        "event": event._replace(expr=pl.when(observed.expr).then(code).otherwise(none)),
+    }
 
 
-def _check_labels(name: str, labels: list[str], cause: str, censored: str | None) -> None:
-    usual = any(label.lower() in CENSORED_LABELS for label in labels)
-    if cause not in labels or not (usual if censored is None else censored in labels):
+def _censored(options: Vocabulary) -> list[str] | None:
+    given = options["censored"]
+    if given is None:
+        return None
+    labels = list(given) if isinstance(given, list | tuple | set) else [given]
+    if not labels or not all(isinstance(label, str) for label in labels):
         raise HorizonError(
-            f"`event` column {name!r} has the labels {labels}. Choose from them with `cause=` "
-            f"(now {cause!r}) and `censored=` (now {censored or 'censored'!r})."
+            f"`censored` is {given!r}. It takes text labels; among codes, 0 is always censored."
         )
+    return [str(label) for label in labels]
+
+
+def check_cause(event: Column, cause: Any, censored: list[str] | None) -> None:
+    column = f"`event` column {event.name!r}"
+    if not is_text(event.dtype):
+        require("event", event, is_number, "Boolean, a number or text")
+        if censored is not None:
+            raise HorizonError(f"{column} holds codes, where 0 is censored. Leave out `censored`.")
+        if cause is not None and not (isinstance(cause, Real) and float(cause) > 0):
+            raise HorizonError(
+                f"{column} holds numbers, and `cause` is {cause!r}. Give a positive code."
+            )
+    elif not isinstance(cause, str) or cause in (censored or ()):
+        raise HorizonError(
+            f"{column} holds text, and `cause` is {cause!r}. Name the label of interest with "
+            "`cause=`, and that of the censored with `censored=`."
+        )
+    elif isinstance(event.dtype, pl.Enum):
+        labels = event.dtype.categories.to_list()
+        usual = any(label.lower() in CENSORED_LABELS for label in labels)
+        if not {cause, *(censored or ())} <= set(labels) or not (censored or usual):
+            raise HorizonError(
+                f"{column} has the labels {labels}. Choose from them with `cause=` "
+                f"(now {cause!r}) and `censored=` (now {censored or 'censored'!r})."
+            )
 
 
 def _sampling(source: Source, options: Vocabulary) -> dict[str, Column]:
@@ -184,13 +210,13 @@ def _sampling(source: Source, options: Vocabulary) -> dict[str, Column]:
     if options["weight"] is not None:
         found["weight"] = source.column("weight", options["weight"], is_number, "a number")
     for name in ("id", "cluster"):
-        if columns := source.columns(name, _if_present(source, options, name)):
+        if columns := source.keys(name, _if_present(source, options, name)):
             found[name] = columns[0] if len(columns) == 1 else _compound(columns)
     return found
 
 
 def _compound(columns: list[Column]) -> Column:
-    parts = [column.expr.cast(pl.String).str.escape_regex() for column in columns]
+    parts = [as_string(column.expr, column.dtype).str.escape_regex() for column in columns]
     name = ", ".join(column.name for column in columns)
     return Column(pl.concat_str(parts, separator="|"), name, pl.String())
 
@@ -200,7 +226,7 @@ def _censoring_columns(source: Source, options: Vocabulary) -> dict[str, Column]
     if isinstance(censoring, Supplied):
         return {"g_time": source.column("at_time", censoring.at_time, is_number, "a number")}
     if isinstance(censoring, KaplanMeier):
-        return _numbered("stratum", source.columns("strata", censoring.strata))
+        return _numbered("stratum", source.keys("strata", censoring.strata))
     covariates = [
         require("covariates", column, lambda t: is_number(t) or is_text(t), "a number or text")
         for column in source.columns("covariates", censoring.covariates)
@@ -246,6 +272,13 @@ def _listed_horizons(
     return sorted(listed, key=clock.number)
 
 
+def _stated_horizon(design: Design, source: Source) -> Column | None:
+    present = "horizon" in source.schema and clock.is_time(source.schema["horizon"])
+    if not present or "horizon" in (key.name for key in design.keys.values()):
+        return None
+    return None if "horizon" in design.keys else source.column("horizon", "horizon")
+
+
 def _spread_over_horizons(design: Design) -> Design:
     """Give every prediction its own horizon, unless all of them can share their scores."""
     if not design.horizons or (design.shares_scores and not design.supplied):
@@ -264,26 +297,33 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
     def has(column: Column) -> bool:
         return all(name in source.schema for name in column.expr.meta.root_names())
 
-    def same(argument: str, column: Column) -> Column:
-        return source.column(argument, column.expr.cast(column.dtype).alias(column.name))
-
-    subject = _follow_up(source, options)
-    clock.check_same_kind(time=design.subject["time"].dtype, data=subject["time"].dtype)
-    subject |= {
-        name: same("strata", design.subject[name]) for name in design.subject_like("stratum")
+    shared_keys = {
+        key: design.keys[key] for key in design.keys_like("by_") if has(design.keys[key])
     }
+    strata = {name: design.subject[name] for name in design.subject_like("stratum_")}
+    frame, groups = source.frame, {}
+    for name, column in (shared_keys | strata).items():
+        theirs = source.column("strata" if name in strata else "by", column.expr)
+        converted = theirs.expr.cast(column.dtype, strict=False)
+        # A group that the cohort's type cannot hold has nobody in the cohort.
+        frame = frame.filter(converted.cast(theirs.dtype).eq_missing(theirs.expr))
+        groups[name] = column._replace(expr=converted)
+
+    subject = _follow_up(source, options) | {name: groups[name] for name in strata}
+    time, own = subject["time"], design.subject["time"].dtype
+    clock.check_same_kind(time=own, data=time.dtype)
+    if time.dtype != own and (clock.is_narrow(own) or clock.is_narrow(time.dtype)):
+        # Times that were typed alike have to tie across the two cohorts.
+        typed = clock.as_typed(time.expr, time.dtype)
+        subject["time"] = time._replace(expr=typed.cast(own) if clock.is_narrow(own) else typed)
     if "weight" in design.subject and has(design.subject["weight"]):
         subject["weight"] = design.subject["weight"]
-    keys = {
-        key: same("by", design.keys[key])
-        for key in design.keys_like("by_")
-        if has(design.keys[key])
-    }
+    keys = {key: groups[key] for key in shared_keys}
     if "id" in design.subject and has(design.subject["id"]):
         subject["id"] = source.column("id", design.subject["id"].expr)
     missing = "drop" if design.missing == "drop" else "raise"
     training = Design(subject, keys, cause=design.cause, censored=design.censored, missing=missing)
-    return source.frame, training
+    return frame, training
 
 
 def _check_design(design: Design, source: Source, options: Vocabulary) -> None:

@@ -26,6 +26,7 @@ class Survival:
         form: Any form of `risk`.
         times: With an Array or List column of whole curves, their increasing time grid. A curve
             is a right-continuous step function, 1 before the grid and never read beyond it.
+            Like horizons, the grid runs from the landmark if there is one.
     """
 
     form: Risk
@@ -108,7 +109,8 @@ class _Reader(NamedTuple):
         if not isinstance(self.horizon, list):
             raise HorizonError(
                 f"`risk` column {column.name!r} holds lists. List the horizons of its entries in "
-                "`horizon`, or give its time grid with `ph.Survival(column, times=...)`."
+                "`horizon`, give its time grid with `ph.Survival(column, times=...)`, or select "
+                "one entry."
             )
         size = len(self.horizon)
         return [_entry(column, h, pl.lit(k), size) for k, h in enumerate(self.horizon)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypedDict
 
 from .censoring import Censoring, KaplanMeier
@@ -26,7 +26,7 @@ class Vocabulary(TypedDict, total=False):
     landmark: A column or values, each its own cohort of those with `time > landmark`.
         Horizons then run from the landmark.
     cause: The event of interest. Other events compete with it.
-    censored: The label that means censored, when events are text. Without it, the labels
+    censored: The label or labels that mean censored, when events are text. Without it,
         "censored" and "0" do.
     controls: "non_cases", or "event_free" to leave competing events out of the controls.
     censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)` or `ph.Supplied(...)`.
@@ -48,7 +48,7 @@ class Vocabulary(TypedDict, total=False):
     by: IntoColumns | None
     landmark: IntoColumn | Moment | Iterable[Moment] | None
     cause: int | str | None
-    censored: str | None
+    censored: str | Sequence[str] | None
     controls: Literal["non_cases", "event_free"]
     censoring: Censoring
     censored_at_horizon: Literal["unknown", "control"]

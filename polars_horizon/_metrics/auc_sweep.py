@@ -29,7 +29,7 @@ _LEAST_HORIZONS = 16
 
 def applies(request: Request) -> bool:
     design = request.design
-    equal_controls = design.marginal and not design.competing and not design.weighted
+    equal_controls = design.plain_kaplan_meier and not design.competing and not design.weighted
     return design.horizons_per_score >= _LEAST_HORIZONS and equal_controls and not request.influence
 
 

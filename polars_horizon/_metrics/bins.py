@@ -10,6 +10,7 @@ import polars as pl
 
 from .. import _labels
 from .._censoring import kaplan_meier as km
+from .._cohort.scores import PRECISIONS
 from .._cohort.subjects import CASE, CENSORED
 from .._errors import HorizonError, example, message
 from .._input.design import Design
@@ -36,23 +37,33 @@ def describe(bins: int | Sequence[float]) -> str:
     return f"edges {', '.join(f'{edge:.15g}' for edge in bins)}"
 
 
-def as_scores_are(c: Row, values: Sequence[float]) -> pl.Expr:
-    """Listed cut-offs, rounded as a Float32 column is so that values typed alike are equal."""
-    both = pl.Series(values, dtype=pl.Float64)
-    both = both.append(both.cast(pl.Float32).cast(pl.Float64))
-    return pl.lit(both).gather(pl.int_range(len(values)) + c.is_float32 * len(values))
+def as_scores_are(c: Row, risks: Sequence[float]) -> pl.Expr:
+    """Listed risks on the scale and at the precision of the cell's scores, so that values typed
+    alike are equal: a survival of 0.9 is a risk of 0.1, though 1 - 0.9 is not 0.1.
+    """
+    from decimal import Decimal
+
+    versions = [
+        pl.Series([float(Decimal(repr(risk)) - offset) for risk in risks])
+        .cast(dtype)
+        .cast(pl.Float64)
+        for dtype in PRECISIONS
+        for offset in (0, 1)
+    ]
+    version = c.precision * 2 + c.offset.cast(pl.Int64)
+    return pl.lit(pl.concat(versions)).gather(pl.int_range(len(risks)) + version * len(risks))
 
 
 def has_own_curves(design: Design) -> bool:
     """Whether each bin gets its own Kaplan-Meier curve, or keeps the cohort's weights."""
-    return design.marginal and design.training is None and not design.binary
+    return design.plain_kaplan_meier and not design.binary
 
 
 def binned(cells: Table, request: Request) -> Table:
-    """Add `edges`, and each subject's `bin`, `bin_risk`, `bin_observed` and `bin_followed`."""
+    """Add `edges` on the scale of the scores, and each subject's `bin` and its `bin_*` values."""
     cells = _with_edges(_labels.with_risks(cells, request.design), request.bins)
     cells = cells.vectors(
-        bin=lambda c: (c.edges.search_sorted(c.risk, "right").cast(pl.Int64) - 1).clip(
+        bin=lambda c: (c.edges.search_sorted(c.score, "right").cast(pl.Int64) - 1).clip(
             0, c.edges.len().cast(pl.Int64) - 2
         ),
         bin_weight=lambda c: km.weights(cells, c),
@@ -79,15 +90,15 @@ def _with_edges(cells: Table, bins: int | Sequence[float]) -> Table:
 
         def problem(c: Row) -> pl.Expr:
             outside = example(
-                c.risk.fill_nan(None), (c.risk < c.edges.first()) | (c.risk > c.edges.last())
+                c.risk.fill_nan(None), (c.score < c.edges.first()) | (c.score > c.edges.last())
             )
             remedy = f" is outside `bins` ({describe(bins)}). Extend the edges to cover all risks."
             return pl.coalesce(c.score_problem, message("The risk ", outside, remedy))
 
         return cells.scalars(score_problem=problem)
 
-    cells = cells.vectors(by_risk=lambda c: c.risk.arg_sort()).vectors(
-        ascending=lambda c: c.risk.gather(c.by_risk),
+    cells = cells.vectors(by_risk=lambda c: c.score.arg_sort()).vectors(
+        ascending=lambda c: c.score.gather(c.by_risk),
         ascending_weight=lambda c: km.weights(cells, c).gather(c.by_risk),
     )
 

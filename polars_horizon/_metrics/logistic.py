@@ -51,8 +51,8 @@ def _fit(
                 )
                 for p in parts
             )
-            value, gradient, information = map(sum, zip(*each, strict=True))
-            return value, gradient, information
+            values, gradients, informations = zip(*each, strict=True)
+            return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
 
         return objective
 

@@ -32,7 +32,7 @@ def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
         cells = cells.vectors(cut=_every_score)
         cells = cells.with_lists(threshold=pl.col("cut") + pl.col("offset"))
     else:
-        cells = cells.vectors(cut=lambda c: as_scores_are(c, listed) - c.offset)
+        cells = cells.vectors(cut=lambda c: as_scores_are(c, listed))
         cells = cells.with_lists(threshold=pl.lit(list(listed), pl.List(pl.Float64)))
 
     def part(group: str, mass: str, positive: bool) -> Callable[[Row], pl.Expr]:

@@ -45,11 +45,12 @@ def draw(
     kind = _choose(kind, result, shape, roles)
     rows = tidy(result, shape, roles, horizon_axis=kind in ("horizons", "follow_up"))
     unit = in_units(result[roles.horizon[0]].unique())[1] if roles.horizon else None
+    along = "Landmark" if roles.horizon == ["landmark"] else "Horizon"
     canvas = Canvas(
         rows,
         style,
         models=rows["model"].unique(maintain_order=True).to_list(),
-        horizon_title=f"Horizon ({unit})" if unit else "Horizon",
+        horizon_title=f"{along} ({unit})" if unit else along,
         differences=bool(roles.reference),
     )
     chart, notes = _KINDS[kind](canvas)

@@ -17,7 +17,7 @@ from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._plot.extra import plot_extra
 from .._results.method import ArrowStream, takes_vocabulary
-from .._results.scores import Interval
+from .._results.tables import Interval
 from .analysis import Analysis
 
 
@@ -64,6 +64,8 @@ def report(
         raise HorizonError(
             f"Cannot write the report to {str(target)!r}. Name a file in a folder that exists."
         )
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise HorizonError(f"A report is HTML, but the path is {str(target)!r}. End it in .html.")
     with horizon_errors():
         analysis = Analysis(
             to_polars(frame).lazy(), risk, options, ci, reference, average, bins, thresholds

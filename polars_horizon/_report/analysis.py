@@ -15,7 +15,7 @@ from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._plot.text import key_text
 from .._results.diagnose import diagnose
-from .._results.scores import Interval
+from .._results.tables import Interval
 
 _MOST_HORIZONS_DRAWN = 6
 

@@ -11,6 +11,8 @@ _MEANINGS = {
     "few_controls": "So few controls that intervals may not hold their level.",
     "heavy_censoring": "Most outcomes are unknown, so the scores lean on the censoring model.",
     "extreme_weights": "Some subjects each stand in for many censored ones.",
+    "beyond_follow_up": "The horizon is after everyone's time. Check its unit.",
+    "no_censoring": "Nobody is censored. Check that a competing event does not mean that.",
     "constant_risk": "The model gives every subject the same risk.",
     "risk_falls_with_horizon": "Some risks fall with the horizon, as survival probabilities would.",
     "incomplete": "A risk, or an estimate that this one depends on, is missing.",

@@ -10,8 +10,8 @@ from .._metrics import METRICS
 from .._metrics.bins import check_bins, describe
 from .._plot.text import key_text
 from .._results.calibration_curve import calibration_curve
-from .._results.scores import compare, evaluate
 from .._results.summaries import diagnose_curve
+from .._results.tables import compare, evaluate
 from .._results.threshold_curves import decision_curve, roc_curve
 from .analysis import Analysis
 from .blocks import Block, Section
@@ -79,11 +79,12 @@ def _with_intervals(analysis: Analysis, result: pl.DataFrame) -> str:
 
 def _cohort(analysis: Analysis) -> Section:
     design, diagnosis = analysis.design, analysis.diagnosis
+    pooled = design.competing and design.controls == "non_cases"
     wanted = {
         "n": ("Subjects", True),
         "n_clusters": ("Clusters", "cluster" in design.subject),
         "n_cases": ("Cases", True),
-        "n_controls": ("Controls", True),
+        "n_controls": ("Controls, with competing events" if pooled else "Controls", True),
         "n_competing": ("Competing events", design.competing),
         "n_censored": ("Censored", not design.binary),
         "n_ineligible": ("Ineligible", design.has_landmark),

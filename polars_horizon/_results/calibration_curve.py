@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Unpack
 
 import polars as pl
@@ -21,13 +20,15 @@ from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._metrics import bins as binning
-from .._metrics.base import Request
-from .._metrics.brier import BRIER
+from .._metrics.base import Metric, Request, Score
 from .._metrics.ici import not_smoothed, with_smooth
 from .._table import Formula, Row, Table, first_of, within
 from .method import finish, method
 
 _SMOOTH_POINTS = 101
+_OBSERVED = Metric(
+    "observed", "Observed risk", lambda cells, _: Score(cells, lambda c: c.bin_observed), "logit"
+)
 
 
 @method
@@ -65,7 +66,7 @@ def calibration_curve(
 
 def _smooth(cells: Table, request: Request) -> pl.LazyFrame:
     def quantiles(c: Row) -> pl.Expr:
-        risks = c.risk.sort().append(pl.lit(None, pl.Float64))
+        risks = c.risk.fill_nan(None).sort().append(pl.lit(None, pl.Float64))
         steps = pl.int_range(_SMOOTH_POINTS) * (c.n - 1).clip(0) // (_SMOOTH_POINTS - 1)
         return risks.gather(steps).unique(maintain_order=True)
 
@@ -103,7 +104,9 @@ def _binned(cells: Table, request: Request, ci: float | None) -> pl.LazyFrame:
     cells = cells.vectors(
         bounds=lambda c: c.bin.gather(c.by_bin).search_sorted(pl.int_range(c.edges.len()), "left")
     )
-    if not isinstance(request.bins, int):
+    if isinstance(request.bins, int):
+        cells = cells.vectors(edges=lambda c: (c.edges + c.offset).fill_nan(None))
+    else:
         cells = cells.with_lists(edges=pl.lit(list(request.bins)))
     cells = cells.vectors(
         bin_n=lambda c: c.bounds.cast(pl.Int64).diff().slice(1),
@@ -120,15 +123,15 @@ def _binned(cells: Table, request: Request, ci: float | None) -> pl.LazyFrame:
 
     bins = bins.scalars(verdict=verdict).with_columns(
         estimate=pl.when(pl.col("verdict") == "ok").then("estimate"),
+        bin_n=pl.when(~pl.col("incomplete")).then("bin_n"),
         mean_risk=pl.when(~pl.col("incomplete")).then("mean_risk").fill_nan(None),
         problem=cell_problem(),
     )
     values = ["bin_upper", "bin_n", "mean_risk", "estimate"]
     if ci is not None:
-        observed = replace(BRIER, name="observed")
-        bins = bins.with_lists(spread=pl.list("bin_se")).with_columns(metric=pl.lit(observed.name))
+        bins = bins.with_lists(spread=pl.list("bin_se")).with_columns(metric=pl.lit(_OBSERVED.name))
         bins, values = (
-            with_intervals(bins, [observed], check_level(ci)),
+            with_intervals(bins, [_OBSERVED], check_level(ci)),
             [*values, "se", "lower", "upper"],
         )
     names = design.public_names | {"bin_n": "n", "estimate": "observed"}
@@ -152,6 +155,8 @@ def _with_bin_errors(cells: Table, design: Design) -> Table:
             unit = within(
                 pl.struct(c.bin.alias("bin"), c.cluster.alias("cluster")), pl.Expr.sum, unit
             )
+            clusters = c.cluster.n_unique().cast(pl.Float64)
+            unit = unit * (clusters / (clusters - 1))
         return binning.bin_sum(c, c.influence * unit).abs().sqrt()
 
     return cells.vectors(bin_se=se)

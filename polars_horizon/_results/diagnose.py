@@ -9,6 +9,7 @@ import polars as pl
 from .. import _labels
 from .._censoring.kaplan_meier import weights
 from .._cohort.study import assemble
+from .._cohort.subjects import CENSORED, COMPETING
 from .._inference.estimates import cell_problem, unusable
 from .._input.columns import Frame
 from .._input.design import Design
@@ -32,8 +33,9 @@ def diagnose(frame: Frame, risk: Risk = "risk", **options: Unpack[Vocabulary]) -
     """Counts, censoring weights and risks in each cell, with `flags` for what needs a look.
 
     `flags` is a comma-separated text, empty when all is well: "few_cases" and "few_controls"
-    (under 30), "heavy_censoring" (over half), "extreme_weights" (over 10), "constant_risk", and
-    "risk_falls_with_horizon".
+    (under 30), "heavy_censoring" (over half), "extreme_weights" (over 10), "beyond_follow_up"
+    (the horizon is after everyone's time), "no_censoring" (every non-case has a competing event),
+    "constant_risk" and "risk_falls_with_horizon".
 
     Example:
         >>> cohort.horizon.diagnose(horizon=4)["flags"].item()
@@ -67,6 +69,9 @@ def diagnose(frame: Frame, risk: Risk = "risk", **options: Unpack[Vocabulary]) -
         **counts,
         **censoring,
         **risks,
+        beyond_follow_up=lambda c: c.cutoff_low > c.time.max(),
+        # Codes of 1 and 2 without a 0 may be R's, where 1 is censored.
+        no_censoring=lambda c: (c.status != CENSORED).all() & (c.status == COMPETING).any(),
         min_g=lambda c: c.g_horizon.min() if "g_horizon" in cells else c.g_horizon,
     )
     weighed = pl.col("supported") & pl.col("converged") & (pl.col("total") > 0)
@@ -113,6 +118,8 @@ def _flags(c: Row) -> pl.Expr:
         "few_controls": c.n_controls < _FEW,
         "heavy_censoring": c.censored_fraction > _HEAVY_CENSORING,
         "extreme_weights": c.min_g < 1 / _EXTREME_WEIGHT,
+        "beyond_follow_up": c.beyond_follow_up,
+        "no_censoring": c.no_censoring,
         "constant_risk": c.risk_min == c.risk_max,
         "risk_falls_with_horizon": c.n_falling > 0,
     }

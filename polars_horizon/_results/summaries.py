@@ -68,10 +68,9 @@ def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
         estimate=estimate.expr.cast(pl.Float64).fill_nan(None),
     ).with_columns(curve=pl.lit(0))
 
-    invalid = ~(_AT.is_finite() & (_AT >= 0)).fill_null(False)
     has = message(f"Column {horizon!r} has the value ", _AT.cast(pl.String).fill_null("null"))
     problem = (
-        pl.when(invalid)
+        pl.when(clock.is_invalid(_AT))
         .then(message(has, ". Use finite values, neither negative nor null."))
         .when(_AT.is_duplicated().over("curve", *names))
         .then(message(has, " twice in one curve. Keep the columns that tell the curves apart."))
@@ -119,7 +118,8 @@ def diagnose_curve(
     """What a time average hides, for each curve in a table of estimates.
 
     The result has the `average`; the `largest_step` between neighbouring horizons and the horizon
-    it ends at; `n_reversals`, how often the model's order with another changes; and how far the
+    it ends at; `n_reversals`, how often the model's order with another changes (null without a
+    `model` column); and how far the
     average moves with every other horizon left out (`coarser_grid_shift`), without the first
     (`later_start_shift`) and without the last (`earlier_end_shift`). It also has the fewest cases
     and controls along the curve, if the table has counts.
@@ -166,13 +166,13 @@ def diagnose_curve(
         "earlier_end_shift": place < last,
     }
     for name, kept in variants.items():
-        moved = weighting._weigh(used.filter(kept), keys, curves.durations)
+        moved = weighting.weigh(used.filter(kept), keys, curves.durations)
         summary = join(
             summary, moved.group_by(keys).agg(**{name: weighted_mean()}), keys, how="left"
         )
     summary = summary.with_columns(
         pl.col(*variants) - pl.col("average"),
-        pl.col("n_reversals").fill_null(0),
+        pl.when(not absent).then(pl.col("n_reversals").fill_null(0)),
         verdict=first_of({"incomplete": pl.col("average").is_null()}),
     )
     values = ["n_horizons", "average", "largest_step", "largest_step_at", "n_reversals"]

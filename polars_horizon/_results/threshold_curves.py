@@ -24,7 +24,7 @@ from .._limits import check_limit
 from .._metrics.base import Metric, Request
 from .._metrics.thresholds import DECISION, ROC, at_thresholds
 from .method import finish, method
-from .scores import Interval
+from .tables import Interval
 
 
 @method
@@ -126,7 +126,9 @@ def _by_threshold(
 
     values = {name + suffix: of(name, part) for name in names for suffix, part in parts.items()}
     keys = [*design.result_keys, "threshold"]
-    verdict = _first_verdict([of(name, "verdict") for name in names])
+    # Why an estimate is null comes before why an interval is.
+    verdicts = [pl.when(of(name, "estimate").is_null()).then(of(name, "verdict")) for name in names]
+    verdict = _first_verdict(verdicts + [of(name, "verdict") for name in names])
     curve = table.frame.group_by(keys).agg(pl.col("problem").min(), **values, verdict=verdict)
     return finish(curve, keys, list(values), design.public_names)
 

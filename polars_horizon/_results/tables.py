@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from .._inference.intervals import with_band, with_intervals
 from .._inference.pipeline import horizon_dtype, infer
 from .._inference.weightings import Weighting
 from .._input import clock
-from .._input.columns import Frame
+from .._input.columns import Frame, is_text
 from .._input.design import Design
 from .._input.resolve import require_pairing, resolve
 from .._input.risk import Risk
@@ -183,14 +183,13 @@ def compare(
         >>> predictions.horizon.compare(reference="model_1").columns[:5]
         ['model', 'reference', 'horizon', 'metric', 'estimate']
     """
-    named = (
-        None
-        if reference is None
-        else list(reference)
-        if isinstance(reference, tuple | list)
-        else [reference]
-    )
-    return _table(frame, metrics, risk, options, ci, band, average, bins, window, True, named)
+    named = [reference] if not isinstance(reference, tuple | list) else list(reference)
+    comparison = _Comparison(None if reference is None else named)
+    return _table(frame, metrics, risk, options, ci, band, average, bins, window, comparison)
+
+
+class _Comparison(NamedTuple):
+    reference: list[Any] | None  # a value for each model key
 
 
 def _table(
@@ -203,8 +202,7 @@ def _table(
     average: Weighting | None,
     bins: int | Iterable[float] = 10,
     window: clock.Moment | None = None,
-    differences: bool = False,
-    reference: list[Any] | None = None,
+    comparison: _Comparison | None = None,
 ) -> pl.LazyFrame:
     metrics = lookup(names)
     design = resolve(
@@ -220,7 +218,9 @@ def _table(
 
     curve, public = [*design.cohort_keys, *design.model_keys], design.public_names
     when = design.horizon_keys if average is None else []
-    if differences:
+    differences = comparison is not None
+    if comparison is not None:
+        reference = comparison.reference
         _check_comparison(design, reference)
         shared = [*design.cohort_keys, *(when if average is None else AVERAGE_KEYS), "metric"]
         table = contrasts(table, shared, design.model_keys, reference)
@@ -280,6 +280,12 @@ def _check_comparison(design: Design, reference: list[Any] | None) -> None:
     if reference is not None and len(reference) != len(design.model_keys):
         columns = [design.public_names[key] for key in design.model_keys]
         raise HorizonError(f"Models are named by {columns}. Give `reference` one value for each.")
+    for key, value in zip(design.keys_like("model_"), reference or (), strict=False):
+        column = design.keys[key]
+        if is_text(column.dtype) and not isinstance(value, str):
+            raise HorizonError(
+                f"`reference` is {value!r}, but {column.name!r} holds text. Name a model."
+            )
     if design.keys_like("model_"):
         return
     models = list(dict.fromkeys(p.model for p in design.predictions))
