@@ -65,7 +65,7 @@ def _with_horizon(table: Table, design: Design) -> Table:
     if design.has_horizon:
         horizon = subjects.key_as_number(design, "horizon")
         return table.with_columns(horizon_at=horizon, **subjects.cutoffs(design, horizon))
-    everything = pl.lit(0.0 if design.binary else math.inf)
+    everything = pl.lit(0.0 if design.binary else math.inf, pl.Float64)
     return table.with_columns(cutoff_low=everything, cutoff=everything)
 
 
@@ -74,7 +74,7 @@ def label(cohorts: Table, design: Design) -> Table:
     table = cohorts.scalars(n_past=lambda c: subjects.is_past(c.time, c.status, c, design).sum())
     table = model_for(design).at_horizon(table)
     if not design.weighted:
-        table = table.with_columns(weight=pl.lit(1.0))
+        table = table.with_columns(weight=pl.lit(1.0, pl.Float64))
     table = table.vectors(case_at=lambda c: (c.status.head(c.n_past) == CASE).arg_true())
     if design.competing:
         table = table.vectors(
@@ -125,7 +125,7 @@ def _with_masses(table: Table, design: Design) -> Table:
 
     masses = masses.vectors(
         non_case_mass=after(of_events("competing_at")),
-        control_mass=after(lambda c: pl.repeat(0.0, c.competing_at.len())),
+        control_mass=after(lambda c: pl.repeat(0.0, c.competing_at.len(), dtype=pl.Float64)),
     )
     return masses if design.controls == "event_free" else masses.alias(control_mass="non_case_mass")
 

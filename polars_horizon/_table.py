@@ -14,6 +14,8 @@ from typing import Any
 
 import polars as pl
 
+from ._errors import text
+
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
 _LEAST_BATCHES = 16
@@ -185,7 +187,7 @@ def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:
 @lru_cache(maxsize=1024)
 def _unpacked(name: str, is_vector: bool) -> pl.Expr:
     value = pl.element().struct.field(name)
-    return value.explode() if is_vector else value.first()
+    return value.explode(keep_nulls=False) if is_vector else value.first()
 
 
 def _map_rows(
@@ -250,5 +252,5 @@ def within(groups: pl.Expr | None, step: Callable[[pl.Expr], pl.Expr], values: p
 def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.Expr:
     """The first status whose condition holds, or "ok", unless an earlier status is not "ok"."""
     earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
-    chosen = [pl.when(holds).then(pl.lit(name)) for name, holds in statuses.items()]
-    return pl.coalesce(*earlier, *chosen, pl.lit("ok"))
+    chosen = [pl.when(holds).then(text(name)) for name, holds in statuses.items()]
+    return pl.coalesce(*earlier, *chosen, text("ok"))

@@ -16,7 +16,7 @@ from .._table import Row, Table, positions, ratio, within
 
 def weights(table: Table, c: Row) -> pl.Expr:
     """The sampling weights, as a vector even where they are all 1."""
-    return c.weight if "weight" in table else pl.repeat(1.0, c.status.len())
+    return c.weight if "weight" in table else pl.repeat(1.0, c.status.len(), dtype=pl.Float64)
 
 
 def from_here_on(values: pl.Expr) -> pl.Expr:

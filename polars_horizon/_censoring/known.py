@@ -24,11 +24,11 @@ class _Known:
 
 class Uncensored(_Known):
     def fit(self, cohorts: Table) -> Table:
-        return cohorts.with_columns(g=pl.lit(1.0))
+        return cohorts.with_columns(g=pl.lit(1.0, pl.Float64))
 
     def at_horizon(self, cohorts: Table) -> Table:
         return cohorts.with_columns(
-            g_horizon=pl.lit(1.0), supported=pl.lit(True), converged=pl.lit(True)
+            g_horizon=pl.lit(1.0, pl.Float64), supported=pl.lit(True), converged=pl.lit(True)
         )
 
 
@@ -94,7 +94,7 @@ class TrainedModel(_Known):
             counted = c.training_weight
             if self.design.has_landmark:
                 counted = counted * (c.training_time > c.start)
-            return pl.repeat(0.0, c.time.len()).append(counted)
+            return pl.repeat(0.0, c.time.len(), dtype=pl.Float64).append(counted)
 
         if self.design.has_landmark:
             cohorts = cohorts.with_columns(start=subjects.landmark_time(self.design))

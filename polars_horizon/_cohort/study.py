@@ -56,7 +56,7 @@ def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: D
     """Add the subjects of the cohort that G is fitted on, as `training_*` vectors."""
     training = subjects.in_time_order(read(frame, other)[0], other)
     if not other.weighted:
-        training = training.vectors(weight=lambda c: pl.repeat(1.0, c.time.len()))
+        training = training.vectors(weight=lambda c: pl.repeat(1.0, c.time.len(), dtype=pl.Float64))
     names = {f"training_{name}": name for name in {*subjects.carried(other), "weight"}}
     keys = other.cohort_keys
     training = training.alias(**names, training_problem="problem")

@@ -6,14 +6,14 @@ import polars as pl
 
 from .._table import Row, Table, ratio
 from .base import Metric, Request, Score, mass_sum, one_class, share
-from .ranking import mass_from, ranked, sorted_mass
+from .ranking import mass_of_rest, ranked, sorted_mass, with_counts_below
 
 
 def _score(cells: Table, request: Request) -> Score:
-    cells = ranked(cells, keep_order=request.influence)
+    cells = with_counts_below(ranked(cells, keep_order=request.influence), "case_sorted")
     cells = cells.vectors(
-        found=lambda c: mass_from(cells, c, "case", "case_mass", c.case_sorted),
-        alarms=lambda c: mass_from(cells, c, "non_case", "non_case_mass", c.case_sorted),
+        found=lambda c: mass_of_rest(cells, c, "case", "case_mass", c.case_below),
+        alarms=lambda c: mass_of_rest(cells, c, "non_case", "non_case_mass", c.non_case_below),
     )
 
     def precision_sum(c: Row) -> pl.Expr:

@@ -90,7 +90,7 @@ def per_mass(c: Row, cases: pl.Expr, non_cases: pl.Expr, divisor: pl.Expr) -> pl
 
 
 def constant(value: float | pl.Expr, like: pl.Expr) -> pl.Expr:
-    return pl.repeat(value, like.len())
+    return pl.repeat(value, like.len(), dtype=pl.Float64)
 
 
 def labelled_total(c: Row) -> pl.Expr:

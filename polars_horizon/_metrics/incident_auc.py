@@ -28,7 +28,7 @@ def _score(cells: Table, request: Request) -> Score:
         first, last = c.cutoff_low - window - slack, c.cutoff + window + slack
         if not design.binary:
             first, last = on_time_scale(design, first), on_time_scale(design, last)
-        weight = c.weight.gather(c.incident_at) if design.weighted else 1.0
+        weight = c.weight.gather(c.incident_at) if design.weighted else pl.lit(1.0, pl.Float64)
         time = c.time.gather(c.incident_at)
         return ((time >= first) & (time <= last)) * weight
 

@@ -1,6 +1,7 @@
 """Cases and non-cases sorted by score, and how much of their mass lies below a given score.
 
 Scores are sorted as integer keys in the same order, which is nearly twice as fast as floats.
+Searches are given sorted keys, which they find many times faster.
 """
 
 from __future__ import annotations
@@ -60,20 +61,23 @@ def sorted_mass(cells: Table, mass: str) -> str:
     return f"{mass}_sorted" if mass in cells else mass
 
 
-def _mass_of_first(cells: Table, c: Row, mass: str, count: pl.Expr) -> pl.Expr:
+def mass_of_first(cells: Table, c: Row, mass: str, count: pl.Expr) -> pl.Expr:
     return c[f"{mass}_running"].gather(count) if mass in cells else c[mass] * count
 
 
-def mass_below(cells: Table, c: Row, group: str, mass: str, keys: pl.Expr) -> pl.Expr:
-    """The mass strictly below each key. Sorted keys are found many times faster."""
-    return _mass_of_first(cells, c, mass, c[f"{group}_sorted"].search_sorted(keys, "left"))
+def mass_of_rest(cells: Table, c: Row, group: str, mass: str, count: pl.Expr) -> pl.Expr:
+    """The mass of a group without its `count` lowest members."""
+    size = c[f"{group}_sorted"].len()
+    everything = c[f"{mass}_running"].last() if mass in cells else c[mass] * size
+    return everything - mass_of_first(cells, c, mass, count)
 
 
-def mass_from(cells: Table, c: Row, group: str, mass: str, keys: pl.Expr) -> pl.Expr:
-    """The mass at or above each key."""
-    everyone = c[f"{group}_sorted"].len()
-    everything = c[f"{mass}_running"].last() if mass in cells else c[mass] * everyone
-    return everything - mass_below(cells, c, group, mass, keys)
+def with_counts_below(cells: Table, keys: str) -> Table:
+    """Add `case_below` and `non_case_below`, the number of each strictly below each of the keys."""
+    return cells.vectors(
+        case_below=lambda c: c.case_sorted.search_sorted(c[keys], "left"),
+        non_case_below=lambda c: c.non_case_sorted.search_sorted(c[keys], "left"),
+    )
 
 
 def with_outranked(cells: Table, group: str, other: str, mass: str) -> Table:
@@ -82,10 +86,10 @@ def with_outranked(cells: Table, group: str, other: str, mass: str) -> Table:
     cells = cells.vectors(below=lambda c: c[others].search_sorted(c[own], "left"))
     if "case_outranks" not in cells:
         cells = cells.scalars(has_ties=lambda c: _has_ties(c[own], c[others], c.below))
-    cells = cells.vectors(**{name: lambda c: _mass_of_first(cells, c, mass, c.below)})
+    cells = cells.vectors(**{name: lambda c: mass_of_first(cells, c, mass, c.below)})
 
     def with_ties(c: Row) -> pl.Expr:
-        up_to = _mass_of_first(cells, c, mass, c[others].search_sorted(c[own], "right"))
+        up_to = mass_of_first(cells, c, mass, c[others].search_sorted(c[own], "right"))
         return (c[name] + up_to) / 2
 
     return cells.replace_where("has_ties", **{name: with_ties})

@@ -11,7 +11,7 @@ from .._labels import per_subject
 from .._table import Row, Table
 from .base import Metric, Request, Score, share
 from .bins import as_scores_are
-from .ranking import key, mass_below, mass_from, ranked
+from .ranking import key, mass_of_first, mass_of_rest, ranked, with_counts_below
 
 # The masses of the confusion table. `cleared` is the negatives that are controls.
 _PARTS = {
@@ -36,8 +36,12 @@ def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
         cells = cells.with_lists(threshold=pl.lit(list(listed), pl.List(pl.Float64)))
 
     def part(group: str, mass: str, positive: bool) -> Callable[[Row], pl.Expr]:
-        return lambda c: (mass_from if positive else mass_below)(cells, c, group, mass, key(c.cut))
+        below = f"{group}_below"
+        if positive:
+            return lambda c: mass_of_rest(cells, c, group, mass, c[below])
+        return lambda c: mass_of_first(cells, c, mass, c[below])
 
+    cells = with_counts_below(cells.vectors(cut_key=lambda c: key(c.cut)), "cut_key")
     cells = cells.vectors(**{name: part(*spec) for name, spec in _PARTS.items()})
     return cells.explode("threshold", "cut", *_PARTS)
 
