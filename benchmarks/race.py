@@ -42,7 +42,9 @@ def race(title, frame, query, peers=None, *, against=None, column="estimate", to
     for name, result in (peers or {}).items():
         if result is not None:
             np.testing.assert_allclose(answer[column], np.ravel(result[1]), rtol=0, atol=tolerance)
-            notes.append(f"{name} {shown(result[0])}: **{result[0] / ours:.1f}x**")
+            notes.append(
+                f"{name} {shown(result[0])}: **{result[0] / ours:.{1 if result[0] > ours else 2}f}x**"
+            )
     notes += [f"{ours / seconds:.1f} times {name}" for name, seconds in (against or {}).items()]
     print(
         f"| {title} | {shown(eager)} | {shown(lazy) if lazy else ''} | {'; '.join(notes)} |",

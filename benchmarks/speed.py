@@ -78,7 +78,8 @@ def designs():
     race("Competing risks", data.wide, partial(auc, event="cause", cause=1), against=plain)
 
     covariates = [f"z{k}" for k in range(5)]
-    for n, se in ((N, False), (COX_WITH_ERRORS, True)):
+    # About the largest cohorts that `Score` finishes in two minutes.
+    for n, se in ((300_000, False), (7500, True)):
         data = cohort(n, 10, 10)
         score = {
             "riskRegression": peers.risk_regression(data, censoring="+".join(covariates), se=se)
@@ -93,10 +94,6 @@ def designs():
     loop = {"scikit-survival loop": timed(peers.sksurv_bootstrap(data, 1000))}
     query = partial(ph.auc, risk=data.risk, ci=ph.Bootstrap())
     race("1,000 bootstrap replicates, 2,000 x 3 x 5", data.wide, query, loop, column="se")
-
-
-# About the largest cohort for which `Score` gives Cox-weighted standard errors in two minutes.
-COX_WITH_ERRORS = 2000
 
 
 def metrics():

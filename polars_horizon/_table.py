@@ -14,8 +14,6 @@ from typing import Any
 
 import polars as pl
 
-from ._errors import text
-
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
 _LEAST_BATCHES = 16
@@ -91,6 +89,8 @@ class Table:
         load = size.mean()
         spread_out = pl.min_horizontal(load, _LEAST_BATCHES * _ENGINE_BATCH / pl.len())
         spacing = pl.max_horizontal(load * _ENGINE_BATCH / BATCH_ENTRIES, spread_out)
+        # One row to a batch is the finest, and the stream's row index has 32 bits.
+        spacing = pl.min_horizontal(spacing, _ENGINE_BATCH, 4e9 / pl.len())
         spacing = spacing.cast(pl.UInt32, strict=False).fill_null(0) + 1
         ticks = rows.select(spacing=pl.repeat(spacing, spacing * pl.len())).with_row_index("tick")
         tick = pl.col("tick")
@@ -225,32 +225,3 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[str], *columns: pl.Expr) -> pl
         return frame.group_by(keys).agg(columns)
     whole = frame.group_by(pl.lit(0).alias("whole")).agg(*columns, pl.len().alias("height"))
     return whole.filter(pl.col("height") > 0).drop("whole", "height")
-
-
-def positions(vector: pl.Expr) -> pl.Expr:
-    return pl.int_range(vector.len(), dtype=pl.UInt32)
-
-
-def running_total(vector: pl.Expr) -> pl.Expr:
-    """Entry k is the sum of the first k values, for k from 0 to the length."""
-    return pl.lit(0, pl.UInt32).append(vector.cum_sum())
-
-
-def ratio(numerator: pl.Expr, denominator: pl.Expr, otherwise: float | None = 0.0) -> pl.Expr:
-    return pl.when(denominator > 0).then(numerator / denominator).otherwise(otherwise)
-
-
-def within(groups: pl.Expr | None, step: Callable[[pl.Expr], pl.Expr], values: pl.Expr) -> pl.Expr:
-    """`step(values).over(groups)` for the vectors of a formula, where `over` is not allowed."""
-    if groups is None:
-        return step(values)
-    entry = pl.element().struct
-    pairs = pl.struct(values.alias("value"), groups.alias("group")).implode()
-    return pairs.list.eval(step(entry.field("value")).over(entry.field("group"))).explode()
-
-
-def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.Expr:
-    """The first status whose condition holds, or "ok", unless an earlier status is not "ok"."""
-    earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
-    chosen = [pl.when(holds).then(text(name)) for name, holds in statuses.items()]
-    return pl.coalesce(*earlier, *chosen, text("ok"))

@@ -241,3 +241,9 @@ def test_the_reference_must_be_a_model():
 def test_other_refusals(pattern, build):
     with refused(pattern):
         build()
+
+
+def test_outcomes_swapped_between_two_subjects_of_one_cell():
+    data = ph.simulate(2, models=2, horizons=1).with_columns(time=1.0)
+    with refused("differ in 'time', 'event'"):
+        data.with_columns(event=pl.Series([True, False, False, True])).horizon.auc()

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._cohort.subjects import CENSORED
-from .._table import Row, Table, positions, ratio, within
+from .._formulas import positions, ratio, within
+from .._table import Row, Table
 
 
 def weights(table: Table, c: Row) -> pl.Expr:

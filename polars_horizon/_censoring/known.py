@@ -9,8 +9,9 @@ import polars as pl
 from .._cohort import subjects
 from .._cohort.subjects import CENSORED
 from .._errors import example, message
+from .._formulas import positions, within
 from .._input.design import Design
-from .._table import Row, Table, positions, within
+from .._table import Row, Table
 from .kaplan_meier import curve, ends_censored, from_here_on, last_value, weights
 
 

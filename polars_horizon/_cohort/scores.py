@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 
 from .._errors import message
+from .._formulas import positions
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
-from .._table import Formula, Row, Table, aggregate, positions
+from .._table import Formula, Row, Table, aggregate
 from . import checks, subjects
 from .read import example_id, repeated_id, values
 

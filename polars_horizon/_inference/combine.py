@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._table import Table, positions, within
+from .._formulas import positions, within
+from .._table import Table
 
 
 def summed(table: Table, keys: Sequence[str], vectors: Sequence[str], *columns: pl.Expr) -> Table:

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from .._errors import guard, message
+from .._formulas import first_of
 from .._limits import LIMITS, over_limit
-from .._table import Table, first_of, join
+from .._table import Table, join
 
 _RANK = pl.col("model_rank")
 

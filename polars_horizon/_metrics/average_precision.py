@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._table import Row, Table, ratio
+from .._formulas import ratio
+from .._table import Row, Table
 from .base import Metric, Request, Score, mass_sum, one_class, share
 from .ranking import mass_of_rest, ranked, sorted_mass, with_counts_below
 

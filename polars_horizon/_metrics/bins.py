@@ -13,9 +13,10 @@ from .._censoring import kaplan_meier as km
 from .._cohort.scores import PRECISIONS
 from .._cohort.subjects import CASE, CENSORED
 from .._errors import HorizonError, example, message
+from .._formulas import positions, ratio, within
 from .._input.design import Design
 from .._limits import check_limit
-from .._table import Row, Table, positions, ratio, within
+from .._table import Row, Table
 from .base import Request
 
 

@@ -10,7 +10,8 @@ import polars as pl
 
 from .._cohort.study import Study
 from .._cohort.subjects import ROUNDING, on_time_scale
-from .._table import Row, Table, ratio
+from .._formulas import ratio
+from .._table import Row, Table
 from .base import Metric, Request, Score, share
 from .concordance import compare_cases
 

@@ -10,8 +10,9 @@ from __future__ import annotations
 import polars as pl
 
 from .._censoring.kaplan_meier import weights
+from .._formulas import positions, ratio, running_total, within
 from .._labels import per_subject
-from .._table import Row, Table, positions, ratio, running_total, within
+from .._table import Row, Table
 from .base import Request, Score, constant, share
 from .pairs import between, outranked
 

@@ -10,6 +10,7 @@ from .. import _labels
 from .._censoring.kaplan_meier import weights
 from .._cohort.study import assemble
 from .._cohort.subjects import CENSORED, COMPETING
+from .._formulas import first_of, ratio
 from .._inference.estimates import cell_problem, unusable
 from .._input.columns import Frame
 from .._input.design import Design
@@ -18,7 +19,7 @@ from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._metrics.base import Request, observed_risk
 from .._metrics.mean_calibration import with_mean_risk
-from .._table import Formula, Row, Table, first_of, ratio
+from .._table import Formula, Row, Table
 from .method import finish, method
 
 _FEW = 30

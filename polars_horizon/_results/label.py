@@ -10,11 +10,11 @@ import polars as pl
 from .. import _labels
 from .._cohort.study import assemble
 from .._errors import HorizonError, guard
+from .._formulas import positions
 from .._inference.estimates import cell_problem
 from .._input.columns import Frame
 from .._input.resolve import resolve
 from .._input.vocabulary import Vocabulary
-from .._table import positions
 from .method import method
 
 _ROW = "__polars_horizon_row__"

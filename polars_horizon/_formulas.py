@@ -1,0 +1,38 @@
+"""Small expressions that formulas on vectors are built from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import polars as pl
+
+from ._errors import text
+
+
+def positions(vector: pl.Expr) -> pl.Expr:
+    return pl.int_range(vector.len(), dtype=pl.UInt32)
+
+
+def running_total(vector: pl.Expr) -> pl.Expr:
+    """Entry k is the sum of the first k values, for k from 0 to the length."""
+    return pl.lit(0, pl.UInt32).append(vector.cum_sum())
+
+
+def ratio(numerator: pl.Expr, denominator: pl.Expr, otherwise: float | None = 0.0) -> pl.Expr:
+    return pl.when(denominator > 0).then(numerator / denominator).otherwise(otherwise)
+
+
+def within(groups: pl.Expr | None, step: Callable[[pl.Expr], pl.Expr], values: pl.Expr) -> pl.Expr:
+    """`step(values).over(groups)` for the vectors of a formula, where `over` is not allowed."""
+    if groups is None:
+        return step(values)
+    entry = pl.element().struct
+    pairs = pl.struct(values.alias("value"), groups.alias("group")).implode()
+    return pairs.list.eval(step(entry.field("value")).over(entry.field("group"))).explode()
+
+
+def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.Expr:
+    """The first status whose condition holds, or "ok", unless an earlier status is not "ok"."""
+    earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
+    chosen = [pl.when(holds).then(text(name)) for name, holds in statuses.items()]
+    return pl.coalesce(*earlier, *chosen, text("ok"))
