@@ -27,10 +27,11 @@ def shown(seconds):
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
-def race(title, frame, query, peers=None, *, against=None, column="estimate", tolerance=1e-6):
+def race(title, frame, query, peers=None, *, against=None, column="estimate", tolerance=1e-5):
     """Time `query(frame)` eagerly and lazily, plan building included. Return the slower time.
 
     `peers` maps names to their (seconds, answer), and `against` names to times of our own.
+    The tolerance allows for peers that tie scores within 1e-8.
     Ratios use the slower of our two times. Only a Polars frame has a lazy form.
     """
     eager, answer = timed(lambda: query(frame))
@@ -42,9 +43,8 @@ def race(title, frame, query, peers=None, *, against=None, column="estimate", to
     for name, result in (peers or {}).items():
         if result is not None:
             np.testing.assert_allclose(answer[column], np.ravel(result[1]), rtol=0, atol=tolerance)
-            notes.append(
-                f"{name} {shown(result[0])}: **{result[0] / ours:.{1 if result[0] > ours else 2}f}x**"
-            )
+            ratio = result[0] / ours
+            notes.append(f"{name} {shown(result[0])}: **{ratio:.{1 if ratio > 1 else 2}f}x**")
     notes += [f"{ours / seconds:.1f} times {name}" for name, seconds in (against or {}).items()]
     print(
         f"| {title} | {shown(eager)} | {shown(lazy) if lazy else ''} | {'; '.join(notes)} |",

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-# Coefficients to the log-likelihood, its gradient and the information matrix.
-Objective = Callable[[Floats], tuple[float, Floats, Floats]]
+# Coefficients to the log-likelihood's gradient and information matrix.
+Objective = Callable[[Floats], tuple[Floats, Floats]]
 
-_ITERATIONS = 40
+_ITERATIONS = 60
+_LONGEST_STEP = 3
 _STEP_TOLERANCE = 1e-8
 _LEAST_INFORMATION = 1e-9
+# Threads that pass the GIL back and forth at every NumPy call are slower than one alone.
+_ONE_AT_A_TIME = Lock()
 
 
 def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats] | None:
@@ -23,8 +27,8 @@ def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats] | Non
     step, because a likelihood that flattens towards infinity keeps taking long steps.
     """
     point = start
-    with np.errstate(all="ignore"):
-        value, gradient, information = objective(point)
+    with _ONE_AT_A_TIME, np.errstate(all="ignore"):
+        gradient, information = objective(point)
         for _ in range(_ITERATIONS):
             if not np.isfinite(information).all():
                 return None
@@ -34,22 +38,26 @@ def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats] | Non
             step = inverse @ gradient
             if np.abs(step).max(initial=0.0) < _STEP_TOLERANCE:
                 return point + step, inverse
-            floor = value - 1e-10 * (1 + abs(value))
+            step *= min(1, _LONGEST_STEP / np.abs(step).max())
+            before = gradient @ gradient
+            # A short enough Newton step shrinks the gradient, which is cheaper than the likelihood.
             for _ in range(_ITERATIONS):
-                value, gradient, information = objective(point + step)
-                if value >= floor:
+                gradient, information = objective(point + step)
+                if gradient @ gradient < before:
                     break
                 step = step / 2
             point = point + step
     return None
 
 
-def whiten(covariates: Floats, weight: Floats) -> Floats:
-    """An uncorrelated, unit-variance basis of the columns, without constant or redundant ones."""
+def whitener(covariates: Floats, weight: Floats) -> Callable[[Floats], Floats]:
+    """The map to uncorrelated columns of unit variance, without constant or redundant ones."""
     varies = np.ptp(covariates[weight > 0], axis=0) > 0
-    centred = covariates[:, varies] - weight @ covariates[:, varies]
-    scaled = centred / np.sqrt(weight @ centred**2)
-    variances, axes = np.linalg.eigh(scaled.T @ (scaled * weight[:, None]))
+    mean = weight @ covariates[:, varies]
+    centred = covariates[:, varies] - mean
+    covariance = centred.T @ (centred * weight[:, None])
+    scale = np.sqrt(np.diag(covariance))
+    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
     kept = variances > 1e-10
-    basis: Floats = scaled @ (axes[:, kept] / np.sqrt(variances[kept]))
-    return basis
+    rotation = axes[:, kept] / np.outer(scale, np.sqrt(variances[kept]))
+    return lambda values: (values[:, varies] - mean) @ rotation

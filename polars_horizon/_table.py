@@ -16,7 +16,7 @@ import polars as pl
 
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
-_LEAST_BATCHES = 16
+_LEAST_BATCHES = 6
 
 
 class Row:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .._cohort.subjects import CENSORED
-from .._newton import Floats, maximise, whiten
+from .._newton import Floats, maximise, whitener
 
 
 def _from_here_on(values: Floats) -> Floats:
@@ -61,7 +61,7 @@ def fit(
     leaving = _per(sets.censored, total)
     usable = sets.censored.any() and (sets.weight >= 0).all() and np.isfinite(total)
     z = _design_matrix(list(columns)) if usable else np.zeros((len(time), 0))
-    z = whiten(z, share) if z.size and np.isfinite(z).all() else z[:, :0]
+    z = whitener(z, share)(z) if z.size and np.isfinite(z).all() else z[:, :0]
 
     def parts(beta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         ratio = np.exp(z @ beta)
@@ -69,12 +69,11 @@ def fit(
         mean = _per(sets.total(z * (share * ratio)[:, None]), at_risk[:, None])
         return ratio, at_risk, mean, _per(leaving, at_risk)
 
-    def objective(beta: Floats) -> tuple[float, Floats, Floats]:
-        ratio, at_risk, mean, hazard = parts(beta)
+    def objective(beta: Floats) -> tuple[Floats, Floats]:
+        ratio, _, mean, hazard = parts(beta)
         exposure = share * ratio * sets.while_at_risk(hazard)
-        value = leaving @ (z @ beta) - leaving[leaving > 0] @ np.log(at_risk[leaving > 0])
         information = z.T @ (z * exposure[:, None]) - mean.T @ (mean * leaving[:, None])
-        return float(value), (leaving - exposure) @ z, information
+        return (leaving - exposure) @ z, information
 
     start = np.zeros(z.shape[1])
     found = maximise(objective, start)

@@ -19,7 +19,7 @@ from .._table import Table
 from .estimates import Estimator
 
 # Replicates run in batches of about this many scores, so memory does not grow with their number.
-_BATCH_SCORES = 2_000_000
+_BATCH_SCORES = 8_000_000
 
 
 def check_level(level: Any) -> float:
@@ -78,13 +78,16 @@ def draws(
             design, ready["cohorts"], ready["scores"], ready.get("horizons", study.horizons)
         )
         size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
+        load = size / max(int(parts["cohorts"]["n"].sum()), 1)  # scores to a subject
         step = max(_BATCH_SCORES // max(size, 1), 1)
         units = _units(held).frame.collect()
         results = []
         with progress("Bootstrap", options.replicates) as advance:
             for first in range(0, options.replicates, step):
                 batch = range(first, min(first + step, options.replicates))
-                estimates = estimator(_resampled(held, units, batch, options.seed), False).frame
+                estimates = estimator(
+                    _resampled(held, units, batch, options.seed, load), False
+                ).frame
                 results.append(estimates.select(*keys, "replicate", *values.values()).collect())
                 advance(len(batch))
         vectors = {
@@ -115,7 +118,7 @@ def _units(study: Study) -> Table:
     return units.select(*study.design.cohort_keys, "unit")
 
 
-def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int) -> Study:
+def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int, load: float) -> Study:
     """A study with a cohort for each cohort and replicate, holding the subjects that were drawn."""
     import numpy as np
 
@@ -142,6 +145,7 @@ def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int) -> St
     cohorts = cohorts.vectors(weight=lambda c: c.weight * c.count if design.weighted else c.count)
     cohorts = cohorts.gather({*carried(design), "weight"}, "drawn")
     cohorts = cohorts.scalars(n=lambda c: c.drawn.len().cast(pl.Int64))
-    scores = study.scores.join(picked.select(*keys, "replicate", "drawn"), keys)
+    rows = picked.select(*keys, "replicate", "drawn")
+    scores = rows.in_batches(pl.col("drawn").list.len() * load).join(study.scores, keys)
     scores = scores.gather(score_vectors(design), "drawn")
     return Study(replace(design, resampled=True), cohorts, scores, study.horizons)

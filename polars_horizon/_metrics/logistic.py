@@ -2,115 +2,130 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from .._newton import Floats, Objective, maximise, whiten
+from .._newton import Floats, Objective, maximise, whitener
 
 _KNOT_QUANTILES: tuple[list[float], ...] = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
-_BLOCK = 8192  # subjects at a time, which keeps the arithmetic in the processor's cache
+_BLOCK = 6000  # subjects at a time, which keeps the arithmetic in the processor's cache
+_Terms = Callable[[Floats], Floats]
 _NO_FIT: Floats = np.empty(0)
 
 
-class _Sample(NamedTuple):
+class _Block(NamedTuple):
     logit: Floats
-    outcome: Floats
-    weight: Floats  # sums to 1
-
-    @property
-    def null_logit(self) -> float:
-        return float(np.log(self.weight @ self.outcome / (self.weight @ (1 - self.outcome))))
+    mass: Floats
+    outcome: float
 
 
-def _sample(
-    cases: pl.Series, case_mass: pl.Series, others: pl.Series, mass: pl.Series
-) -> _Sample | None:
-    logit = np.concatenate([cases.to_numpy(), others.to_numpy()])
-    weight = np.concatenate([case_mass.to_numpy(), mass.to_numpy()])
-    usable = np.isfinite(logit).all() and np.isfinite(weight).all() and (weight >= 0).all()
-    if not (usable and weight[: len(cases)].any() and weight[len(cases) :].any()):
-        return None
-    outcome = (np.arange(len(logit)) < len(cases)).astype(np.float64)
-    return _Sample(logit, outcome, weight / weight.sum())
+class _Sample:
+    """Cases and non-cases in blocks, which are views, so that no large array is ever made."""
 
+    def __init__(
+        self, cases: pl.Series, case_mass: pl.Series, others: pl.Series, mass: pl.Series
+    ) -> None:
+        groups = [
+            _Block(cases.to_numpy(), case_mass.to_numpy(), 1.0),
+            _Block(others.to_numpy(), mass.to_numpy(), 0.0),
+        ]
+        self.totals = np.array([group.mass.sum() for group in groups])
+        self.usable = bool(np.isfinite(self.totals).all()) and all(
+            np.isfinite(g.logit).all() and g.mass.any() and g.mass.min() >= 0 for g in groups
+        )
+        self.blocks = self._split(groups, 1)
+        self.thinning = max((len(cases) + len(others)) // _BLOCK, 1)
+        self.thinned = self._split(groups, self.thinning)
 
-def _fit(
-    sample: _Sample, terms: Floats, offset: Floats | float = 0.0
-) -> tuple[Floats, Floats] | None:
-    """Fit an intercept and the centred `terms`, which has a row for each term."""
-    design = np.vstack([np.ones(len(sample.logit)), terms])
-    offsets = np.broadcast_to(offset, sample.logit.shape)
+    @staticmethod
+    def _split(groups: list[_Block], step: int) -> list[_Block]:
+        size = _BLOCK * step
+        return [
+            _Block(logit[k : k + size : step], mass[k : k + size : step], outcome)
+            for logit, mass, outcome in groups
+            for k in range(0, len(logit), size)
+        ]
 
-    def objective_on(parts: list[slice]) -> Objective:
-        def objective(coefficients: Floats) -> tuple[float, Floats, Floats]:
-            each = (
-                _likelihood(
-                    coefficients, design[:, p], offsets[p], sample.outcome[p], sample.weight[p]
+    def mean(self, of: Callable[[Floats], Floats]) -> float:
+        return float(sum(block.mass @ of(block.logit) for block in self.blocks) / self.totals.sum())
+
+    def fit(self, terms: _Terms, offset: _Terms | None = None) -> tuple[Floats, Floats] | None:
+        """Fit an intercept and `terms`, which turns logits into a row for each centred term."""
+
+        def objective_on(blocks: list[_Block]) -> Objective:
+            designs = [np.vstack([np.ones(len(b.logit)), terms(b.logit)]) for b in blocks]
+            total = sum(block.mass.sum() for block in blocks)
+
+            def objective(coefficients: Floats) -> tuple[Floats, Floats]:
+                each = (
+                    _derivatives(coefficients @ x + (offset(b.logit) if offset else 0), x, b)
+                    for x, b in zip(designs, blocks, strict=True)
                 )
-                for p in parts
-            )
-            values, gradients, informations = zip(*each, strict=True)
-            return sum(values), np.sum(gradients, axis=0), np.sum(informations, axis=0)
+                gradient, information = (np.sum(p, axis=0) / total for p in zip(*each, strict=True))
+                return gradient, information
 
-        return objective
+            return objective
 
-    n, start = len(offsets), np.append(sample.null_logit, np.zeros(len(terms)))
-    # A fit to a thinned sample leaves only the last steps to take on the whole.
-    if n > 2 * _BLOCK and (rough := maximise(objective_on([slice(0, n, n // _BLOCK)]), start)):
-        start = rough[0]
-    return maximise(objective_on([slice(k, k + _BLOCK) for k in range(0, n, _BLOCK)]), start)
+        start = np.zeros(1 + len(terms(np.empty(0))))
+        start[0] = np.log(self.totals[0] / self.totals[1])
+        # A fit to a thinned sample leaves only the last steps to take on the whole.
+        if self.thinning > 2 and (rough := maximise(objective_on(self.thinned), start)):
+            start = rough[0]
+        return maximise(objective_on(self.blocks), start)
 
 
-def _likelihood(
-    coefficients: Floats, design: Floats, offset: Floats, outcome: Floats, weight: Floats
-) -> tuple[Any, Any, Any]:
-    linear = np.maximum(coefficients @ design + offset, -700)
+def _derivatives(linear: Floats, design: Floats, block: _Block) -> tuple[Floats, Floats]:
     fitted = 1 / (1 + np.exp(-linear))
-    value = weight @ (np.log(fitted) - (1 - outcome) * linear)
-    information = (design * (weight * fitted * (1 - fitted))) @ design.T
-    return value, design @ (weight * (outcome - fitted)), information
+    expected = block.mass * fitted
+    information = (design * (expected * (1 - fitted))) @ design.T
+    return design @ (block.mass * block.outcome - expected), information
 
 
 def intercept(*inputs: pl.Series) -> dict[str, Any]:
-    if (sample := _sample(*inputs)) is None:
-        return {"fit": _NO_FIT}
-    centre = sample.weight @ sample.logit
-    found = _fit(sample, np.empty((0, len(sample.logit))), offset=sample.logit - centre)
-    if found is None:
-        return {"fit": _NO_FIT}
-    return {"fit": np.array([found[0][0] - centre, 1, found[1][0, 0], 0, 0])}
+    sample = _Sample(*inputs)
+    if sample.usable:
+        centre = sample.mean(lambda x: x)
+        if found := sample.fit(lambda x: np.empty((0, len(x))), offset=lambda x: x - centre):
+            return {"fit": np.array([found[0][0] - centre, 1, found[1][0, 0], 0, 0])}
+    return {"fit": _NO_FIT}
 
 
 def intercept_and_slope(*inputs: pl.Series) -> dict[str, Any]:
-    if (sample := _sample(*inputs)) is None or np.ptp(sample.logit[sample.weight > 0]) == 0:
-        return {"fit": _NO_FIT}
-    centre = sample.weight @ sample.logit
-    spread = np.sqrt(sample.weight @ (sample.logit - centre) ** 2)
-    found = _fit(sample, ((sample.logit - centre) / spread)[None])
-    if found is None:
-        return {"fit": _NO_FIT}
-    unscale = np.array([[1, -centre / spread], [0, 1 / spread]])
-    inverse = unscale @ found[1] @ unscale.T
-    return {"fit": np.append(unscale @ found[0], inverse[np.triu_indices(2)])}
+    sample = _Sample(*inputs)
+    if sample.usable:
+        centre = sample.mean(lambda x: x)
+        spread = sample.mean(lambda x: (x - centre) ** 2) ** 0.5
+        if spread > 1e-12 and (found := sample.fit(lambda x: (x[None] - centre) / spread)):
+            unscale = np.array([[1, -centre / spread], [0, 1 / spread]])
+            inverse = unscale @ found[1] @ unscale.T
+            return {"fit": np.append(unscale @ found[0], inverse[np.triu_indices(2)])}
+    return {"fit": _NO_FIT}
 
 
 def smooth(at: pl.Series, *inputs: pl.Series) -> dict[str, Any]:
     """The observed risk at the logits `at`, from the most flexible spline that has a maximum."""
-    points = at.to_numpy()
-    sample = _sample(*inputs)
-    if sample is not None and np.isfinite(points).all():
-        n, everywhere = len(sample.logit), np.concatenate([sample.logit, points])
-        order = np.argsort(sample.logit)
-        reached = np.cumsum(sample.weight[order]) + 1e-12
+    points, sample = at.to_numpy(), _Sample(*inputs)
+    if sample.usable and np.isfinite(points).all():
+        logit = np.concatenate([block.logit for block in sample.blocks])
+        weight = np.concatenate([block.mass for block in sample.blocks]) / sample.totals.sum()
+        order = np.argsort(logit)
+        reached = np.cumsum(weight[order]) + 1e-12
         for quantiles in _KNOT_QUANTILES:
-            knots = np.unique(sample.logit[order[np.searchsorted(reached, quantiles)]])
-            basis = whiten(_spline(everywhere, knots), np.append(sample.weight, points * 0))
-            if found := _fit(sample, basis[:n].T):
-                linear = found[0][0] + basis[n:] @ found[0][1:]
+            terms = _spline_terms(
+                logit, weight, np.unique(logit[order[np.searchsorted(reached, quantiles)]])
+            )
+            if found := sample.fit(terms):
+                linear = found[0][0] + found[0][1:] @ terms(points)
                 return {"smooth": np.exp(-np.logaddexp(0, -linear)), "smoothed": True}
     return {"smooth": np.full(len(points), np.nan), "smoothed": False}
+
+
+def _spline_terms(logit: Floats, weight: Floats, knots: Floats) -> _Terms:
+    whiten = whitener(_spline(logit, knots), weight)
+    return lambda x: whiten(_spline(x, knots)).T
 
 
 def _spline(x: Floats, knots: Floats) -> Floats:
