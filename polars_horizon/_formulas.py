@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -11,6 +11,10 @@ from ._errors import text
 
 def positions(vector: pl.Expr) -> pl.Expr:
     return pl.int_range(vector.len(), dtype=pl.UInt32)
+
+
+def constant(value: float | pl.Expr, like: pl.Expr) -> pl.Expr:
+    return pl.repeat(value, like.len(), dtype=pl.Float64)
 
 
 def running_total(vector: pl.Expr) -> pl.Expr:
@@ -36,3 +40,10 @@ def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.
     earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
     chosen = [pl.when(holds).then(text(name)) for name, holds in statuses.items()]
     return pl.coalesce(*earlier, *chosen, text("ok"))
+
+
+def first_verdict(verdicts: Iterable[pl.Expr]) -> pl.Expr:
+    """The first of several statuses that is not "ok", or "ok"."""
+    return pl.coalesce(
+        *(pl.when(verdict != "ok").then(verdict) for verdict in verdicts), text("ok")
+    )

@@ -24,7 +24,7 @@ from ._censoring import model_for
 from ._cohort import subjects
 from ._cohort.study import Study
 from ._cohort.subjects import CASE, COMPETING
-from ._formulas import positions
+from ._formulas import constant, positions
 from ._input import clock
 from ._input.design import Design
 from ._table import BATCH_ENTRIES, Formula, Row, Table
@@ -126,7 +126,7 @@ def _with_masses(table: Table, design: Design) -> Table:
 
     masses = masses.vectors(
         non_case_mass=after(of_events("competing_at")),
-        control_mass=after(lambda c: pl.repeat(0.0, c.competing_at.len(), dtype=pl.Float64)),
+        control_mass=after(lambda c: constant(0.0, c.competing_at)),
     )
     return masses if design.controls == "event_free" else masses.alias(control_mass="non_case_mass")
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._cohort.subjects import CENSORED
-from .._formulas import positions, ratio, within
+from .._formulas import constant, positions, ratio, within
 from .._table import Row, Table
 
 
 def weights(table: Table, c: Row) -> pl.Expr:
     """The sampling weights, as a vector even where they are all 1."""
-    return c.weight if "weight" in table else pl.repeat(1.0, c.status.len(), dtype=pl.Float64)
+    return c.weight if "weight" in table else constant(1.0, c.status)
 
 
 def from_here_on(values: pl.Expr) -> pl.Expr:

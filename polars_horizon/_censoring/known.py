@@ -9,7 +9,7 @@ import polars as pl
 from .._cohort import subjects
 from .._cohort.subjects import CENSORED
 from .._errors import example, message
-from .._formulas import positions, within
+from .._formulas import constant, positions, within
 from .._input.design import Design
 from .._table import Row, Table
 from .kaplan_meier import curve, ends_censored, from_here_on, last_value, weights
@@ -95,7 +95,7 @@ class TrainedModel(_Known):
             counted = c.training_weight
             if self.design.has_landmark:
                 counted = counted * (c.training_time > c.start)
-            return pl.repeat(0.0, c.time.len(), dtype=pl.Float64).append(counted)
+            return constant(0.0, c.time).append(counted)
 
         if self.design.has_landmark:
             cohorts = cohorts.with_columns(start=subjects.landmark_time(self.design))

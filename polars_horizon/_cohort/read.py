@@ -21,9 +21,8 @@ from . import checks, subjects
 _WAYS_OUT = (
     "Each subject is scored once. If its rows are for different models, horizons, cohorts or "
     "repeats, name those columns with `model`, `horizon`, `by`, `landmark` or `repeat`; listing "
-    "horizons does not filter a horizon column. If they "
-    "are related observations, give each its own id and pass the subject as `cluster`. "
-    "Start/stop rows must first be collapsed to one."
+    "horizons does not filter a horizon column. If they are related observations, give each its "
+    "own id and pass the subject as `cluster`. Start/stop rows must first be collapsed to one."
 )
 _OTHER_HORIZONS = (
     "Column 'horizon' says that some risks are for another horizon than the one scored. The "
@@ -102,8 +101,8 @@ def _read_long(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
         rank = pl.int_range(pl.len()).over(list(design.keys), order_by=[*design.subject, *scores])
         rows = rows.with_columns(id=rank)
     subject = list({"id": None} | design.subject)
-    hashes = [pl.col(name).hash(seed) for seed, name in enumerate(subject)]
-    rows = rows.with_columns(checksum=reduce(operator.xor, hashes))
+    row_hash = reduce(operator.xor, (pl.col(name).hash(k) for k, name in enumerate(subject)))
+    rows = rows.with_columns(checksum=row_hash)
     checksum = pl.col("checksum").sum()
 
     # As one struct, the entries stay together without the cost of keeping the rows' order.
@@ -117,7 +116,7 @@ def _read_long(rows: pl.LazyFrame, design: Design) -> tuple[Table, Table]:
     sample = join(rows, kinds, list(design.keys), how="semi", build_side="force_right")
     columns = {"id": pl.col("id")} | _canonical(design)
     distinct = sample.select(*keys, *subject).unique()
-    distinct = distinct.with_columns(**columns, checksum=reduce(operator.xor, hashes))
+    distinct = distinct.with_columns(**columns, checksum=row_hash)
     if design.missing == "drop":
         distinct = _one_row_if_incomplete(distinct, design, [*keys, "id"])
     cohorts = Table(aggregate(distinct, keys, pl.col(*columns), checksum), frozenset(columns))

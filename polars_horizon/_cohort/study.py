@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._errors import message
+from .._formulas import constant
 from .._input.columns import Frame
 from .._input.design import Design
 from .._table import Table
@@ -56,7 +57,7 @@ def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: D
     """Add the subjects of the cohort that G is fitted on, as `training_*` vectors."""
     training = subjects.in_time_order(read(frame, other)[0], other)
     if not other.weighted:
-        training = training.vectors(weight=lambda c: pl.repeat(1.0, c.time.len(), dtype=pl.Float64))
+        training = training.vectors(weight=lambda c: constant(1.0, c.time))
     names = {f"training_{name}": name for name in {*subjects.carried(other), "weight"}}
     keys = other.cohort_keys
     training = training.alias(**names, training_problem="problem")

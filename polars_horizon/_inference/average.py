@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from .._errors import HorizonError, message
-from .._formulas import first_of
+from .._formulas import constant, first_of
 from .._input import clock
-from .._metrics.base import Metric, Request, Score, constant, mean_loss
+from .._metrics.base import Metric, Request, Score, mean_loss
 from .._table import Table
 from .combine import summed
 from .weightings import EventWeighted, Weighting

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from .._errors import guard, message
-from .._formulas import first_of
+from .._formulas import first_of, first_verdict
 from .._limits import LIMITS, over_limit
 from .._table import Table, join
 
@@ -39,7 +39,7 @@ def contrasts(
     paired = (
         Table(pairs)
         .in_batches(pl.col("length"))
-        .join(table.pipe(lambda _: frame), [*shared, "model_rank"])
+        .join(Table(frame, table.vector_names), [*shared, "model_rank"])
     )
     theirs = frame.select(
         *shared, pl.col("model_rank", "estimate", "verdict", *spread).name.prefix("reference_")
@@ -48,8 +48,7 @@ def contrasts(
     paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
 
     difference = pl.col("estimate") - pl.col("reference_estimate")
-    own, other = pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")
-    either = pl.when(own != "ok").then(own).otherwise(other)
+    either = first_verdict([pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")])
     paired = paired.with_columns(
         size=pl.col("estimate").abs(),
         estimate=difference.fill_nan(None),

@@ -274,9 +274,8 @@ def _listed_horizons(
 
 def _stated_horizon(design: Design, source: Source) -> Column | None:
     present = "horizon" in source.schema and clock.is_time(source.schema["horizon"])
-    if not present or "horizon" in (key.name for key in design.keys.values()):
-        return None
-    return None if "horizon" in design.keys else source.column("horizon", "horizon")
+    used = "horizon" in design.keys or any(key.name == "horizon" for key in design.keys.values())
+    return source.column("horizon", "horizon") if present and not used else None
 
 
 def _spread_over_horizons(design: Design) -> Design:

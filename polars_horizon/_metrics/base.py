@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from .._cohort.study import Study
+from .._formulas import constant
 from .._input.design import Design
 from .._labels import per_subject
 from .._table import Formula, Row, Table
@@ -87,10 +88,6 @@ def mean_loss(cells: Table, cases: Formula, non_cases: Formula) -> Score:
 def per_mass(c: Row, cases: pl.Expr, non_cases: pl.Expr, divisor: pl.Expr) -> pl.Expr:
     """Mass times a value over a divisor, for all subjects."""
     return per_subject(c, c.case_mass / divisor * cases, c.non_case_mass / divisor * non_cases)
-
-
-def constant(value: float | pl.Expr, like: pl.Expr) -> pl.Expr:
-    return pl.repeat(value, like.len(), dtype=pl.Float64)
 
 
 def labelled_total(c: Row) -> pl.Expr:

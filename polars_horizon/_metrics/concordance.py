@@ -14,11 +14,11 @@ import polars as pl
 from .._censoring.kaplan_meier import from_here_on
 from .._cohort.study import Study
 from .._cohort.subjects import CASE
-from .._formulas import positions, running_total
+from .._formulas import constant, positions, running_total
 from .._labels import per_subject
 from .._table import Formula, Row, Table
 from . import uno_strata
-from .base import Metric, Request, Score, constant, share
+from .base import Metric, Request, Score, share
 from .pairs import outranked, with_ranks
 
 

@@ -10,10 +10,10 @@ from __future__ import annotations
 import polars as pl
 
 from .._censoring.kaplan_meier import weights
-from .._formulas import positions, ratio, running_total, within
+from .._formulas import constant, positions, ratio, running_total, within
 from .._labels import per_subject
 from .._table import Row, Table
-from .base import Request, Score, constant, share
+from .base import Request, Score, share
 from .pairs import between, outranked
 
 
@@ -51,11 +51,11 @@ def _with_meetings(cells: Table, request: Request) -> Table:
         meeting=lambda c: pl.int_range(c.stratum.max().fill_null(0) * c.n_cases),
     )
     cells = cells.vectors(
-        by_stratum=lambda c: (c.block * c.n + positions(c.block)).arg_sort(),
-        places=lambda c: (c.block * c.n + positions(c.block)).sort(),
+        places=lambda c: c.block * c.n + positions(c.block),
         meeting_case=lambda c: c.meeting % c.n_cases,
         meeting_base=lambda c: c.meeting // c.n_cases * c.n,
     )
+    cells = cells.vectors(by_stratum=lambda c: c.places.arg_sort()).gather(["places"], "by_stratum")
 
     def place(c: Row, position: pl.Expr | int) -> pl.Expr:
         """Where a position in time falls among the subjects of the stratum that is met."""

@@ -120,10 +120,10 @@ def diagnose_curve(
 
     The result has the `average`; the `largest_step` between neighbouring horizons and the horizon
     it ends at; `n_reversals`, how often the model's order with another changes (null without a
-    `model` column); and how far the
-    average moves with every other horizon left out (`coarser_grid_shift`), without the first
-    (`later_start_shift`) and without the last (`earlier_end_shift`). It also has the fewest cases
-    and controls along the curve, if the table has counts.
+    `model` column); and how far the average moves with every other horizon left out
+    (`coarser_grid_shift`), without the first (`later_start_shift`) and without the last
+    (`earlier_end_shift`). It also has the fewest cases and controls along the curve, if the table
+    has counts.
 
     Args:
         weighting: As in `average`.

@@ -12,6 +12,7 @@ import polars as pl
 from .. import _labels
 from .._cohort.study import assemble
 from .._errors import HorizonError
+from .._formulas import first_verdict
 from .._inference.estimates import scored
 from .._inference.intervals import with_intervals
 from .._inference.pipeline import infer
@@ -101,9 +102,7 @@ def _by_threshold(
         cells = at_thresholds(_labels.cells(assemble(frame, design)), None)
         curve = scored(cells, metrics, request).frame.with_columns(
             **{name: pl.col(f"of_{name}").struct.field("estimate") for name in names},
-            verdict=_first_verdict(
-                [pl.col(f"of_{name}").struct.field("verdict") for name in names]
-            ),
+            verdict=first_verdict([pl.col(f"of_{name}").struct.field("verdict") for name in names]),
         )
         keys = [*design.cell_keys, "threshold"]
         return finish(curve, keys, names, design.public_names, order=[*design.cell_keys, "cut"])
@@ -128,12 +127,6 @@ def _by_threshold(
     keys = [*design.result_keys, "threshold"]
     # Why an estimate is null comes before why an interval is.
     verdicts = [pl.when(of(name, "estimate").is_null()).then(of(name, "verdict")) for name in names]
-    verdict = _first_verdict(verdicts + [of(name, "verdict") for name in names])
+    verdict = first_verdict(verdicts + [of(name, "verdict") for name in names])
     curve = table.frame.group_by(keys).agg(pl.col("problem").min(), **values, verdict=verdict)
     return finish(curve, keys, list(values), design.public_names)
-
-
-def _first_verdict(verdicts: list[pl.Expr]) -> pl.Expr:
-    return pl.coalesce(
-        *(pl.when(verdict != "ok").then(verdict) for verdict in verdicts), pl.lit("ok")
-    )
