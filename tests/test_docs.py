@@ -18,6 +18,12 @@ def blocks(page, language):
     )
 
 
+def scripts(page):
+    """A page's blocks run on from each other, except those that are whole scripts."""
+    whole = [block for block in blocks(page, "python") if '"__main__"' in block]
+    return ["\n".join(block for block in blocks(page, "python") if block not in whole), *whole]
+
+
 def commands(page):
     lines = "".join(blocks(page, "sh")).splitlines()
     return [shlex.split(line)[1:] for line in lines if line.startswith("polars-horizon ")]
@@ -29,8 +35,11 @@ def commands(page):
     ids=lambda page: page.name,
 )
 def test_examples_run(page, tmp_path):
-    (tmp_path / "examples.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    for arguments in (["examples.py"], *(["-m", "polars_horizon", *c] for c in commands(page))):
+    runs = []
+    for k, script in enumerate(scripts(page)):
+        (tmp_path / f"example_{k}.py").write_text(script, "utf-8")
+        runs.append([f"example_{k}.py"])
+    for arguments in (*runs, *(["-m", "polars_horizon", *c] for c in commands(page))):
         done = subprocess.run(
             [sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True
         )
