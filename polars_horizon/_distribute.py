@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ._errors import HorizonError, horizon_errors
+from ._errors import NO_COHORT, HorizonError, horizon_errors
 from ._input.columns import Column, IntoColumns, Source, named
 from ._input.resolve import to_polars
 from ._progress import progress
 from ._results.method import ArrowStream
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
 
@@ -62,7 +62,7 @@ def distribute(
     if not names or len(set(names)) < len(names):
         raise HorizonError(f"`by` is {names}. Name the columns that define a cohort, each once.")
     leading = _leading_columns(query(source), names)
-    parts = _run(executor, _Task(query), _shares(source, keys, tasks, executor))
+    parts = _parts(executor, _Task(query), list(_shares(source, keys, tasks, executor)), names)
     _check_disjoint(parts, names)
     return pl.concat(parts).sort(map(named, leading), nulls_last=True, maintain_order=True)
 
@@ -137,21 +137,57 @@ def _belongs_to(cohorts: pl.DataFrame, keys: list[Column]) -> Iterator[pl.Expr]:
         yield pl.struct(key.expr for key in keys).is_in(cohorts.to_struct().implode())
 
 
-def _run(executor: Executor, task: _Task, shares: Iterable[pl.LazyFrame]) -> list[pl.DataFrame]:
+def _parts(
+    executor: Executor, task: _Task, shares: list[pl.LazyFrame], by: list[str]
+) -> list[pl.DataFrame]:
+    """The result for each share.
+
+    A share may lack a label, model or horizon that the query names and other cohorts have. It is
+    then run again beside a share that lacks nothing, whose rows are taken out afterwards.
+    """
+    outcomes = list(zip(shares, _run(executor, task, shares), strict=True))
+    done = [(share, part) for share, part in outcomes if isinstance(part, pl.DataFrame)]
+    lacking = [(share, error) for share, error in outcomes if isinstance(error, HorizonError)]
+    parts = [part for _, part in done]
+    if not lacking:
+        return parts
+    if not any(part.height for part in parts):
+        raise lacking[0][1]
+    companion, its_rows = next((share, part) for share, part in done if part.height)
+    for part in _run(executor, task, [pl.concat([share, companion]) for share, _ in lacking]):
+        if isinstance(part, HorizonError):
+            raise part
+        parts.append(
+            part.join(
+                its_rows, on=[*map(named, by)], how="anti", nulls_equal=True, maintain_order="left"
+            )
+        )
+    return parts
+
+
+def _run(
+    executor: Executor, task: _Task, shares: list[pl.LazyFrame]
+) -> list[pl.DataFrame | HorizonError]:
     from concurrent.futures import as_completed
 
-    futures = []
+    futures = [executor.submit(task, share) for share in shares]
     try:
-        for share in shares:
-            futures.append(executor.submit(task, share))
         with progress("Scoring cohorts", len(futures)) as advance:
             for future in as_completed(futures):
-                future.result()
+                _outcome(future)
                 advance(1)
-        return [future.result() for future in futures]
+        return [_outcome(future) for future in futures]
     finally:
         for future in futures:
             future.cancel()
+
+
+def _outcome(future: Future[pl.DataFrame]) -> pl.DataFrame | HorizonError:
+    """A task's result, or an error that further cohorts could put right. Any other is raised."""
+    error = future.exception()
+    if isinstance(error, HorizonError) and str(error).startswith(NO_COHORT):
+        return error
+    return future.result()
 
 
 def _check_disjoint(parts: list[pl.DataFrame], by: list[str]) -> None:

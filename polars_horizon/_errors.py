@@ -10,6 +10,8 @@ from functools import lru_cache
 import polars as pl
 
 _OPEN, _CLOSE = "HorizonError: ", " (polars_horizon)"
+# Starts each problem that the rows of further cohorts could put right.
+NO_COHORT = "No cohort has "
 
 
 class HorizonError(ValueError):

@@ -37,7 +37,10 @@ class Inline(Executor):
         self.sent.append(pickle.dumps((task, share)))
         task, share = pickle.loads(self.sent[-1])
         future = Future()
-        future.set_result(task(share))
+        try:
+            future.set_result(task(share))
+        except ph.HorizonError as error:
+            future.set_exception(error)
         return future
 
 
@@ -78,6 +81,55 @@ def test_keys_of_any_type(tmp_path, keys):
         assert_as_single_query(source, count_by_site, by="site")
 
 
+NORTH = pl.col("site").eq_missing("north")
+LABELLED = PREDICTIONS.with_columns(
+    event=pl.when("event").then(pl.lit("relapse")).otherwise(pl.lit("censored"))
+)
+THREE_MODELS = pl.concat(
+    [PREDICTIONS, PREDICTIONS.filter(model="model_1").with_columns(model=pl.lit("model_3"))]
+)
+LACKING = {
+    "cause": (
+        LABELLED.with_columns(
+            event=pl.when(NORTH, event="relapse").then(pl.lit("death")).otherwise("event")
+        ),
+        lambda f: f.horizon.auc(by="site", cause="relapse"),
+    ),
+    "censored": (
+        LABELLED.with_columns(
+            event=pl.when(NORTH, event="censored").then(pl.lit("death")).otherwise("event")
+        ),
+        lambda f: f.horizon.auc(by="site", cause="relapse"),
+    ),
+    "reference": (
+        PREDICTIONS.remove(NORTH, model="model_1"),
+        lambda f: f.horizon.compare(by="site", reference="model_1"),
+    ),
+    "second model": (
+        PREDICTIONS.remove(NORTH, model="model_1"),
+        lambda f: f.horizon.compare(by="site"),
+    ),
+    "third model": (
+        THREE_MODELS.remove(NORTH, model="model_1"),
+        lambda f: f.horizon.compare(by="site"),
+    ),
+    "end of an average": (
+        PREDICTIONS.remove(NORTH, horizon=3),
+        lambda f: f.horizon.auc(by="site", average=ph.Uniform(1, 3)),
+    ),
+    "second horizon": (
+        PREDICTIONS.remove(NORTH, horizon=3),
+        lambda f: f.horizon.auc(by="site", average=ph.Uniform()),
+    ),
+}
+
+
+@pytest.mark.parametrize(("frame", "query"), LACKING.values(), ids=LACKING)
+def test_a_cohort_may_lack_what_others_have(tmp_path, frame, query):
+    for source in (frame, partitioned(frame, tmp_path)):
+        assert_as_single_query(source, query, by="site")
+
+
 def test_an_expression_defines_cohorts():
     half = (pl.col("id") % 2).alias("half")
     assert_as_single_query(PREDICTIONS, lambda f: f.horizon.brier(by=half), by=half)
@@ -116,6 +168,7 @@ def test_a_frame_in_memory_ships_only_each_share(form):
         ({"query": lambda f: f.horizon.auc()}, "no column 'site', so it pools cohorts"),
         ({"query": lambda f: f.select(site=pl.lit("all"), n=pl.len())}, "merges cohorts"),
         ({"query": lambda f: f.collect()}, "without `collect`"),
+        ({"query": lambda f: f.horizon.compare(by="site", reference="x")}, "No cohort has"),
         ({"by": "ward"}, "needs column 'ward'"),
         ({"by": []}, "Name the columns"),
         ({"tasks": 0}, "from 1 up"),

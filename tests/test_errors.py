@@ -43,11 +43,11 @@ BAD_VALUES = {
         COHORT.with_columns(outcome="w"),
         {"risk": "a2", "outcome": "outcome"},
     ),
-    "label 'alive'.*censored=": (
+    "such as 'alive'.*censored=": (
         LONG.with_columns(pl.col("event").replace_strict({0: "alive", 1: "dead"})),
         {"cause": "dead"},
     ),
-    "never 'died'": (
+    "No cohort has the label 'died'": (
         LONG.with_columns(pl.col("event").replace_strict({0: "censored", 1: "dead"})),
         {"cause": "died"},
     ),
@@ -104,7 +104,7 @@ BAD_VALUES = {
     "outside `bins`": (LONG, {"metrics": "ece", "bins": [0.3, 1]}),
     "never extrapolate": (LONG, {"average": ph.Uniform(1, 4)}),
     "discrete.*never extrapolate": (LONG, {"average": ph.Discrete({2: 1, 3: 1, 4: 1})}),
-    "total 0": (LONG.filter(horizon=2), {"average": ph.Uniform()}),
+    "total more than 0": (LONG.filter(horizon=2), {"average": ph.Uniform()}),
     "negative value": (LONG, {"average": ph.Continuous(lambda t: t - 3)}),
     "no finite integral": (LONG, {"average": ph.Continuous(lambda t: 1 / (t - 2))}),
     "'risk' has the value -inf": (with_value("risk", -INF), {"ci": ph.Bootstrap(replicates=5)}),
@@ -211,13 +211,13 @@ def test_long_data_needs_an_id_for_pairing():
 
 
 def test_the_reference_must_be_a_model():
-    with refused("'c', which is not a model"):
+    with refused("the `reference` model 'c'"):
         LONG.horizon.compare(reference="c")
     with refused("Choose from .'a', 'b'."):
         COHORT.lazy().horizon.compare(risk=WIDE, reference="c")
     with refused("holds text"):
         LONG.horizon.compare(reference=1)
-    with refused("needs two models"):
+    with refused("two models"):
         LONG.filter(model="a").horizon.compare()
     with refused("limit is 20,000 pairs"):
         ph.simulate(5, models=201, horizons=1).horizon.compare()

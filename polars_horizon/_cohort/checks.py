@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from .._errors import example, message
+from .._errors import NO_COHORT, example, message
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_text
 from .._input.design import Design
@@ -29,16 +29,20 @@ def checked(cohorts: Table, design: Design) -> Table:
     )
     # A mistyped or unnamed label would otherwise pass for a competing event.
     column, name = cohorts.column, design.subject["event"].name
-    other = message(f"`event` column {name!r} has the label '", column("other_label").min())
-    no_cause = message(
-        other,
-        f"' but never {design.cause!r}. Check the spelling of `cause`. "
+
+    def lacks(label: object, remedy: str) -> pl.Expr:
+        start = f"{NO_COHORT}the label {label!r} in `event` column {name!r}, only ones such as '"
+        return message(start, column("other_label").min(), f"'. {remedy}")
+
+    no_cause = lacks(
+        design.cause,
+        "Check the spelling of `cause`. "
         "If nobody has that event, cast the column to an Enum that lists it.",
     )
-    no_censored = message(
-        other,
-        f"' but never {(design.censored or CENSORED_LABELS)[0]!r}. Name the right one with "
-        "`censored=`. If nobody is censored, cast the column to an Enum that lists one.",
+    no_censored = lacks(
+        (design.censored or CENSORED_LABELS)[0],
+        "Name the right one with `censored=`. "
+        "If nobody is censored, cast the column to an Enum that lists one.",
     )
     return cohorts.with_columns(
         problem=pl.coalesce(

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import HorizonError, message
+from .._errors import NO_COHORT, HorizonError, message
 from .._formulas import constant, first_of
 from .._input import clock
 from .._metrics.base import Metric, Request, Score, mean_loss
@@ -59,11 +59,11 @@ def weighed(
     # One curve that falls short is incomplete. If all do, the call itself is at fault.
     extrapolates = pl.when(~covered).then(
         message(
-            f"The average ({weighting.describe()}) needs horizons from ",
+            f"{NO_COHORT}all the horizons that the average ({weighting.describe()}) needs, from ",
             shown(start),
             " to ",
             shown(end),
-            ", and not all of those are among the estimates, which run from ",
+            ". The estimates run from ",
             shown(_AT.min()),
             " to ",
             shown(_AT.max()),
@@ -73,8 +73,8 @@ def weighed(
     curves = weighting.weigh(curves, keys, durations)
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         pl.lit(
-            "The time weights total 0. An average over time needs at least two horizons, and a "
-            "weighting that is positive somewhere between them."
+            f"{NO_COHORT}time weights that total more than 0. An average over time needs at least "
+            "two horizons, and a weighting that is positive somewhere between them."
         )
     )
     return curves.with_columns(

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import guard, message
+from .._errors import NO_COHORT, guard, message
 from .._formulas import first_of, first_verdict
+from .._input.design import Design
 from .._limits import LIMITS, over_limit
 from .._table import Table, join
 
@@ -16,23 +17,27 @@ _RANK = pl.col("model_rank")
 
 
 def contrasts(
-    table: Table, shared: Sequence[str], models: Sequence[str], reference: Sequence[Any] | None
+    table: Table, design: Design, within: Sequence[str], reference: Sequence[Any] | None
 ) -> Table:
-    """Each model minus the reference, or minus each model that sorts before it.
+    """Each model minus the reference, or minus each model of its cohort that sorts before it.
 
-    Two estimates are compared only if they agree in all the `shared` keys.
+    Two estimates are compared only if they agree in their cohort and the keys `within`.
     """
+    models, shared = design.model_keys, [*design.cohort_keys, *within]
     ranked = table.frame.with_columns(
         model_rank=pl.struct(models).rank("dense"), is_reference=_is_reference(models, reference)
     )
     frame = guard(ranked, pl.coalesce("problem", *_problems(models, reference))).cache()
     spread = ["spread"] * ("spread" in table)
 
-    others = frame.filter("is_reference").select(*models, _RANK).unique()
-    others = others.select(pl.all().name.prefix("reference_"))
+    # A cohort that lacks a named reference still gets its rows, to say so.
+    apart = design.cohort_keys if reference is None else []
+    others = frame.filter("is_reference").select(
+        *apart, pl.col(*models, "model_rank").name.prefix("reference_")
+    )
     is_pair = _RANK.gt if reference is None else _RANK.ne
     length = pl.col("spread").list.len() if spread else pl.lit(1)
-    pairs = frame.select(*shared, _RANK, length=length).join(others, how="cross")
+    pairs = join(frame.select(*shared, _RANK, length=length), others.unique(), apart)
     pairs = pairs.filter(is_pair(pl.col("reference_model_rank")))
 
     # The vectors join a few pairs at a time, since there are many more pairs than models.
@@ -71,7 +76,7 @@ def _is_reference(models: Sequence[str], reference: Sequence[Any] | None) -> pl.
 def _problems(models: Sequence[str], reference: Sequence[Any] | None) -> list[pl.Expr]:
     count = _RANK.max().cast(pl.Int64)
     alone = pl.when(count == 1).then(
-        pl.lit("`compare` needs two models, and the data has one. Check `model` and `risk`.")
+        pl.lit(f"{NO_COHORT}the two models that `compare` needs. Check `model` and `risk`.")
     )
     if reference is None:
         too_many = count * (count - 1) // 2 > LIMITS["pairs of models"]
@@ -80,6 +85,6 @@ def _problems(models: Sequence[str], reference: Sequence[Any] | None) -> list[pl
     shown = reference[0] if len(reference) == 1 else tuple(reference)
     example = pl.concat_str(pl.col(models).cast(pl.String), separator=", ").min()
     unknown = message(
-        f"`reference` is {shown!r}, which is not a model. Name one such as '", example, "'."
+        f"{NO_COHORT}the `reference` model {shown!r}. Name one such as '", example, "'."
     )
     return [pl.when(~pl.col("is_reference").any()).then(unknown), alone]

@@ -218,12 +218,12 @@ def _table(
 
     curve, public = [*design.cohort_keys, *design.model_keys], design.public_names
     when = design.horizon_keys if average is None else []
+    within = [*(when if average is None else AVERAGE_KEYS), "metric"]
     differences = comparison is not None
     if comparison is not None:
         reference = comparison.reference
         _check_comparison(design, reference)
-        shared = [*design.cohort_keys, *(when if average is None else AVERAGE_KEYS), "metric"]
-        table = contrasts(table, shared, design.model_keys, reference)
+        table = contrasts(table, design, within, reference)
         for key in design.model_keys:
             curve.append(f"reference_{key}")
             public[curve[-1]] = (
@@ -242,8 +242,7 @@ def _table(
     if any(metric.name == "ece" for metric in metrics):
         binning = pl.when(pl.col("metric") == "ece").then(pl.lit(describe(request.bins)))
         table, values = table.with_columns(binning=binning), [*values, "binning"]
-    keys = [*curve, *(when if average is None else AVERAGE_KEYS), "metric"]
-    return finish(table.frame, keys, values, public, order=[*curve, *when, "metric"])
+    return finish(table.frame, [*curve, *within], values, public, order=[*curve, *when, "metric"])
 
 
 def _check_over_horizons(
