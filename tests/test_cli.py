@@ -183,6 +183,27 @@ def test_partitioned_files_of_several_formats(files):
     assert_frame_equal(scores(f"{files} --by site"), ph.evaluate(frame, by="site"))
 
 
+def test_a_folder_is_read_whatever_its_files_are_called():
+    Path("parts/_late").mkdir(parents=True)
+    for k, name in enumerate(["a.csv", "_b.csv", "_late/c.csv"]):
+        LONG.filter((ID % 3).eq(k)).write_csv(f"parts/{name}")
+    assert_frame_equal(scores("parts"), ph.evaluate(LONG))
+
+
+def test_replacing_keeps_permissions_and_links():
+    private = Path("private.parquet")
+    private.touch(0o600)
+    Path("scores.parquet").symlink_to(private)
+    scores("long.parquet")
+    assert private.stat().st_mode & 0o777 == 0o600
+    assert_frame_equal(pl.read_parquet(private), ph.evaluate(LONG))
+
+
+def test_a_dash_is_standard_output(capsys):
+    assert main(["evaluate", "long.parquet", "-o", "-", "--format", "csv"]) == 0
+    assert_frame_equal(pl.read_csv(capsys.readouterr().out.encode()), ph.evaluate(LONG))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -204,6 +225,9 @@ def test_files_that_disagree(failure, change, message):
     [
         ("absent.csv", "No file matches 'absent.csv'"),
         ("broken.parquet", "Cannot read broken.parquet"),
+        ("broken.csv.gz", "Cannot unpack broken.csv.gz"),
+        ("broken.csv.zip", "Unpack it"),
+        ("wide.csv --risk cox_3 --horizon 3 --event r_status --case 3", "the labels [1.0, 2.0]"),
         ("wide.csv", "has no column 'risk'"),
         ("wide.csv --risk cox_3 --horizon 1,3", "as in --horizon 1 5"),
         ("wide.csv --risk cox_3 --horizon 1 3m", "Give one column, or times"),
@@ -227,7 +251,8 @@ def test_files_that_disagree(failure, change, message):
     ],
 )
 def test_one_message_in_terms_of_flags(failure, command, message):
-    Path("broken.parquet").write_text("not Parquet")
+    for suffix in ("parquet", "csv.gz", "csv.zip"):
+        Path(f"broken.{suffix}").write_text("cut short")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     printed = failure(f"evaluate {command}")
     assert message in printed
@@ -247,10 +272,12 @@ def test_the_table_is_never_truncated(capsys):
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_csv_holds_no_formula(dtype):
-    names = pl.Series("=by", ["=1+1", "+a", "-a", "@a", "\ta", " =a", "-1.5", "a=b", None], dtype)
+    names = pl.Series(
+        "=by", ["=1+1", "+a", "-a", "@a", "\ta", " =a", "-1.5", "a=b;=c", None], dtype
+    )
     written = output.FORMATS["csv"](names.to_frame().with_columns(estimate=-0.25))
     assert pl.read_csv(io.BytesIO(written)).to_dict(as_series=False) == {
-        "'=by": ["'=1+1", "'+a", "'-a", "'@a", "'\ta", "' =a", "-1.5", "a=b", None],
+        "'=by": ["'=1+1", "'+a", "'-a", "'@a", "'\ta", "' =a", "-1.5", "a=b;'=c", None],
         "estimate": [-0.25] * 9,
     }
 
@@ -274,6 +301,14 @@ def test_report():
     flags = ["--title", "Two models", "--reference", "cox", "--average", "uniform", "--bins", "4"]
     assert main(["report", "long.parquet", "-o", "report.html", *flags]) == 0
     assert "Two models" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_report_says_how_the_columns_were_read():
+    flags = "--risk cox_3 --survival --horizon 3 --event r_status --case 2 --no-ci"
+    assert main(["report", "wide.csv", "-o", "report.html", *flags.split()]) == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "one minus the survival probabilities given for “cox_3”" in page
+    assert "“r_status = 2”" in page
 
 
 @pytest.mark.parametrize("command", ["demo", "evaluate", "report"])

@@ -161,6 +161,16 @@ REFUSED = [
     (PLAIN.replace(",b", ',"b', 1), [], "not a regular table"),
     (PLAIN.replace(",a", ",Zürich").encode("cp1252"), [], "--encoding"),
     (DATES, ["--dates", "start", "end", "2021-01-01"], "has '01/02/2020'.*--date-format"),
+    (
+        DATES.replace("/2020", "/20"),
+        ["--dates", "start", "end", "2021-01-01", "--date-format", "%d/%m/%Y"],
+        "has '01/02/20'.*%y",
+    ),
+    (PLAIN.replace(",a", ",#NV"), ["--event", "site", "--case", "b"], "has '#NV'.*--na"),
+    (PLAIN.replace(",a", ",#¡VALOR!"), ["--strata", "site"], "has '#¡VALOR!'.*--na"),
+    (AS_R.replace("0.9,NA", r'0.9,"5\" mass"').replace("0.4,NA", r'0.4,"3\" mass"'), [], "inside"),
+    (PLAIN.replace(",a", ',"5" mass"', 1).replace("0.6,b", '0.6,"3" mass"'), [], "write.csv"),
+    (PLAIN.replace("id,", ""), [], "every column a header.*write.csv"),
     ("\n", [], "is empty"),
 ]
 

@@ -50,7 +50,7 @@ class Wanted(NamedTuple):
 
 _OTHER_WAYS = {
     "--time": ", or use --dates or --outcome",
-    "--horizon": ", or list times with spaces between them, as in --horizon 1 5",
+    "--horizon": ", or list times, as in --horizon 1 5, or with a unit (s, min, h, d, w, y)",
 }
 
 

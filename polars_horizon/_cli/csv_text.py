@@ -6,6 +6,8 @@ import csv
 import gzip
 import io
 import unicodedata
+import zlib
+from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -51,10 +53,15 @@ def read_text(path: Path, wanted: list[Wanted], separator: str | None, encoding:
             infer_schema=False,
             truncate_ragged_lines=False,
         )
+        if any(column.str.contains("\n", literal=True).any() for column in table):
+            # Stray quotes make one value of several rows, which only a strict reader notices.
+            lines = islice(io.StringIO(content), header.line, None)
+            deque(csv.reader(lines, delimiter=header.separator, strict=True), maxlen=0)
     except (pl.exceptions.PolarsError, csv.Error) as error:
         raise UsageError(
             f"{path} is not a regular table: {str(error).splitlines()[0].rstrip('.')}. Give every "
-            "column a header, quote values that hold the separator, and close every quote."
+            "column a header, quote values that hold the separator, close every quote, and write "
+            'a quote inside a value as "", not \\". In R, `write.csv` does all this.'
         ) from None
     table = table.select(pl.all().str.strip_chars().replace("", None))
     filled = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
@@ -69,7 +76,9 @@ def _decoded(path: Path, encoding: str) -> str:
         with opener(path, "rt", encoding=encoding) as file:
             # An accent can be stored in two ways, which would make two cohorts of one.
             return unicodedata.normalize("NFC", file.read())
-    except (UnicodeError, LookupError, EOFError, gzip.BadGzipFile) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise UsageError(f"Cannot unpack {path}: {error}. Check that it is complete.") from None
+    except (UnicodeError, LookupError) as error:
         raise UsageError(
             f"Cannot read {path} as text: {error}. Name its encoding with --encoding, such as "
             "cp1252 or utf-16, or save it as CSV in UTF-8."

@@ -13,6 +13,8 @@ from .messages import UsageError
 from .times import duration
 
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "."]
+# As in #VALUE!, #NV and #¿NOMBRE?, which spreadsheets write in their own language.
+_FAILED_FORMULA = r"^#[¡¿]?\p{Lu}[\p{Lu}/.0]+[!?]?$"
 _TRUTH = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
 _NUMERIC = (Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
 _OTHER_MARK = {".": ",", ",": "."}
@@ -60,9 +62,10 @@ class _Reader:
 
     def _groups(self, column: Wanted) -> pl.Series:
         text = self._text(column, missing=[])
+        doubtful = text.is_in(_MISSING) | text.str.contains(_FAILED_FORMULA)
         self._refuse(
             column,
-            text.is_not_null() & self._text(column).is_null(),
+            doubtful & (not self.flags.na),
             "which may be a name or a missing value. If missing, list it after --na; "
             "if a name, pass --na '' or list only what does mean missing.",
         )
@@ -132,6 +135,11 @@ class _Reader:
             self._refuse(column, ~text.str.contains(_ISO_DATE), problem)
         dates = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
         self._refuse(column, dates.is_null() & text.is_not_null(), problem)
+        self._refuse(
+            column,
+            dates.dt.year() < 1000,
+            "whose year has too few digits. For a year of two, write %y in --date-format.",
+        )
         return dates.dt.replace_time_zone(None)
 
     def _refuse(self, column: Wanted, bad: pl.Series, problem: str) -> None:

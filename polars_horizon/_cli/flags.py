@@ -99,7 +99,8 @@ def _overwrite(command: ArgumentParser) -> None:
 # fmt: off
 def _table(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("-o", "--output", type=Path, metavar="FILE", help="save as .csv, .json, .parquet or .txt")
+    add("-o", "--output", type=lambda name: None if name == "-" else Path(name), metavar="FILE",
+        help="save as .csv, .json, .parquet or .txt")
     add("--format", choices=list(FORMATS), help="default: by the name of the output, or table")
     add("--metrics", nargs="+", action="extend", metavar="NAME",
         help=f"default: auc brier. Any of {', '.join(METRICS)}")

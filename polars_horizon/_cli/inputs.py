@@ -25,6 +25,12 @@ _SCANS: dict[str, Callable[..., pl.LazyFrame]] = {
     **dict.fromkeys([".arrow", ".ipc", ".feather"], pl.scan_ipc),
 }
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Hidden files, and what writers of datasets leave beside the data.
+_NOT_DATA = r"\..*|_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\d+)"
+_NOT_READ = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "a workbook. Save its sheet as CSV"),
+    **dict.fromkeys([".zip", ".bz2", ".xz", ".zst", ".7z"], "compressed. Unpack it, or use gzip"),
+}
 
 
 def find_files(patterns: Iterable[str]) -> list[Path]:
@@ -43,8 +49,7 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    # Writers of datasets leave markers and checksums beside the data, such as _SUCCESS.
-    children = [c for c in path.iterdir() if not re.fullmatch(r"\..*|_[^=]*", c.name)]
+    children = [c for c in path.iterdir() if not re.fullmatch(_NOT_DATA, c.name)]
     return [file for child in sorted(children) for file in _files_in(child)]
 
 
@@ -67,8 +72,8 @@ def _read_file(
     """A file's columns, and those of them that were written as text."""
     folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)
     stored = [c._replace(optional=True) if c.matches([*folders]) else c for c in wanted]
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise UsageError(f"{path} is a workbook, which is not read. Save its sheet as CSV.")
+    if reason := _NOT_READ.get(path.suffix.lower()):
+        raise UsageError(f"Cannot read {path}, which is {reason}.")
     if path.suffix.lower() in _SCANS:
         frame, table = _scan(path, stored), None
     else:

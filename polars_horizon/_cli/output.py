@@ -17,6 +17,8 @@ from .messages import UsageError
 
 # A spreadsheet runs a cell that starts so, unless it is just a number.
 _FORMULA, _NUMBER = r"^(\s*[-=+@]|[\t\r])", r"^[-+]?\d+(\.\d+)?$"
+# One that expects another separator starts a cell there, in the middle of a name.
+_LATER_FORMULA = r"([;\t\r\n])( *[-=+@])"
 
 
 def _table(result: pl.DataFrame) -> bytes:
@@ -46,6 +48,7 @@ def _printable(text: str) -> str:
 def _csv(result: pl.DataFrame) -> bytes:
     def inert(text: pl.Expr) -> pl.Expr:
         runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+        text = text.str.replace_all(_LATER_FORMULA, "${1}'${2}")
         return pl.when(runs).then("'" + text).otherwise(text).name.keep()
 
     text = cs.string(include_categorical=True) | cs.enum()

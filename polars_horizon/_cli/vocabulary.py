@@ -11,7 +11,7 @@ import polars as pl
 
 from .._input.censoring import Censoring, Cox, KaplanMeier, Supplied
 from .._input.clock import Dates, Moment
-from .._input.columns import is_number, is_text, named
+from .._input.columns import is_number, named
 from .._input.risk import Risk, Survival
 from .._input.vocabulary import CHOICES
 from .columns import Kind, Wanted
@@ -124,13 +124,14 @@ def arguments(flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None
 def check_case_occurs(frame: pl.LazyFrame, flags: Namespace) -> None:
     """A misspelt label would make everyone a control."""
     name = flags.outcome or flags.event or "event"
-    if flags.case is None or not is_text(frame.collect_schema()[name]):
+    if flags.case is None:
         return
-    labels = frame.select(named(name).cast(pl.String).drop_nulls().unique().sort()).collect()[name]
-    alike = labels.filter(labels.str.to_lowercase() == flags.case.lower()).to_list()
-    if len(labels) and alike != [flags.case]:
+    case = value_of("--case", flags.case, name, frame.collect_schema())
+    labels = frame.select(named(name).drop_nulls().unique().sort()).collect()[name].to_list()
+    alike = [label for label in labels if label == case or str(label).lower() == flags.case.lower()]
+    if labels and alike != [case]:
         raise UsageError(
-            f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12].to_list()}. "
+            f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12]}. "
             "Name one of them, and write it one way in the file."
         )
 
@@ -160,7 +161,8 @@ def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
     if flags.case is not None:
         # Polars takes NaN for a value like any other, which would make it a control.
         values = named(name).fill_nan(None) if schema[name].is_float() else named(name)
-        event = values == value_of("--case", flags.case, name, schema)
+        case = value_of("--case", flags.case, name, schema)
+        event = (values == case).alias(f"{name} = {flags.case}")
     if flags.outcome:
         return {"outcome": event}
     cause = None if flags.cause is None else value_of("--cause", flags.cause, name, schema)

@@ -14,9 +14,8 @@ from .blocks import Facts
 
 def methods(analysis: Analysis) -> Facts:
     design = analysis.design
-    models = zip(*map(key_text, analysis.models), strict=True)
     entries = {
-        "Models": "; ".join(", ".join(model) for model in models) + ". Higher means riskier.",
+        "Models": _models(analysis),
         "Outcome": _outcome(design),
         "Horizons": design.has_horizon and f"{', '.join(key_text(analysis.horizons))}.",
         "Cases and controls": not design.binary and _roles(design),
@@ -54,6 +53,14 @@ def _listed(names: Iterable[str]) -> str:
 
 def _subject(design: Design, prefix: str) -> str:
     return _listed(design.subject[name].name for name in design.subject_like(prefix))
+
+
+def _models(analysis: Analysis) -> str:
+    models = zip(*map(key_text, analysis.models), strict=True)
+    text = "; ".join(", ".join(model) for model in models) + "."
+    if survival := dict.fromkeys(p.model for p in analysis.design.predictions if p.survival):
+        text += f" Risks are one minus the survival probabilities given for {_listed(survival)}."
+    return f"{text} A higher risk means that the event is more likely."
 
 
 def _outcome(design: Design) -> str:
