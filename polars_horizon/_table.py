@@ -171,7 +171,7 @@ class Table:
         if reduce and self.vector_names.isdisjoint(used):
             return formula(Row(self.column))
         # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
-        packed = pl.list(pl.struct(map(source or self.column, used))).list
+        packed = pl.concat_list(pl.struct(map(source or self.column, used))).list
         return packed.agg(body) if reduce else packed.eval(body)
 
 
