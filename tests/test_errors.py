@@ -7,6 +7,7 @@ import pytest
 from helpers import WIDE, follow_up, refused, tied_cohort, to_long
 
 import polars_horizon as ph
+from polars_horizon._metrics import METRICS
 
 COHORT = tied_cohort(30)
 LONG = to_long(COHORT)
@@ -208,6 +209,17 @@ def test_long_data_needs_an_id_for_pairing():
     ):
         with refused("rules out"):
             anonymous.auc(id=None, **options)
+
+
+@pytest.mark.parametrize("ci", [0.95, ph.Bootstrap(replicates=2)])
+@pytest.mark.parametrize("censoring", [ph.KaplanMeier("s"), ph.Cox(["s", "site"])])
+@pytest.mark.parametrize("column", ["time", "event", "w", "s", "family"])
+def test_a_null_raises_whatever_is_computed_from_it(column, censoring, ci):
+    is_case = pl.col("id") == LONG.filter(event=1)["id"][0]
+    data = LONG.with_columns(pl.when(~is_case).then(column))
+    options = {"weight": "w", "cluster": "family", "censoring": censoring, "window": 1}
+    with refused(f"'{column}' has a null"):
+        data.horizon.evaluate(list(METRICS), ci=ci, **options)
 
 
 def test_the_reference_must_be_a_model():

@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from .._errors import message
-from .._formulas import positions
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
@@ -139,14 +138,12 @@ def _is_gap(score: pl.Expr) -> pl.Expr:
     return score.is_nan().fill_null(True)
 
 
-def without_gaps(cohorts: Table, scores: Table, design: Design) -> Table:
-    """Count a subject as incomplete when any model of the cohort lacks its score."""
+def with_gaps(cohorts: Table, scores: Table, design: Design) -> Table:
+    """Add `gaps`, the positions of the subjects whose score some model of the cohort lacks."""
     keys = design.keys_like("by_", "landmark")
     gaps = scores.vectors(gaps=lambda c: _is_gap(c.score).arg_true())
     pooled = Table(aggregate(gaps.frame, keys, pl.col("gaps").explode()), frozenset({"gaps"}))
-    return cohorts.join(pooled, keys).vectors(
-        complete=lambda c: c.complete & ~positions(c.complete).is_in(c.gaps.implode())
-    )
+    return cohorts.join(pooled, keys)
 
 
 def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:

@@ -38,7 +38,7 @@ def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> S
     scores = scoring.one_per_row(blocks, design)
     if design.missing == "drop":
         scores = scores.pipe(pl.LazyFrame.cache)
-        cohorts = scoring.without_gaps(cohorts, scores, design)
+        cohorts = scoring.with_gaps(cohorts, scores, design)
     cohorts = subjects.in_time_order(cohorts, design)
     if design.training is not None:
         cohorts = _with_training(cohorts, design, *design.training)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from .._formulas import positions
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
@@ -61,16 +62,14 @@ def carried(design: Design) -> list[str]:
 
 
 def at_landmarks(cohorts: Table, design: Design) -> Table:
-    """Make each landmark a cohort, and mark who is `eligible` and who is `complete`."""
+    """Make each landmark a cohort, and mark who is `eligible`."""
     if design.landmarks:
         listed = pl.Series("landmark", design.landmarks, clock.dtype_of(design.landmarks))
         cohorts = cohorts.join(Table(listed.to_frame().lazy()), on=[])
     if design.has_landmark:
         cohorts = cohorts.with_columns(start=landmark_time(design))
         cohorts = cohorts.vectors(eligible=lambda c: (c.time > c.start).fill_null(True))
-    return cohorts.vectors(
-        complete=lambda c: pl.all_horizontal(c[name].is_not_null() for name in required(design))
-    )
+    return cohorts
 
 
 def key_as_number(design: Design, key: str) -> pl.Expr:
@@ -116,23 +115,27 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     `order` holds their former positions. With events ahead of tied censorings, running sums and
     products over the subjects need no further care for ties.
     """
-    cohorts = cohorts.vectors(
-        order=lambda c: time_key(c.time, c.status, design).arg_sort(),
-        kept=lambda c: if_eligible(c, design, c.complete),
-    )
-    cohorts = cohorts.vectors(order=lambda c: c.order.filter(c.kept.gather(c.order)))
-    cohorts = cohorts.scalars(
-        n=lambda c: c.order.len().cast(pl.Int64),
-        n_rows=lambda c: c.time.len().cast(pl.Int64),
-        n_eligible=lambda c: c.eligible.sum() if design.has_landmark else c.time.len(),
-    )
+
+    def kept(c: Row) -> pl.Expr:
+        known = [c[name].is_not_null() for name in required(design)]
+        scored = [~positions(c.time).is_in(c.gaps.implode())] if "gaps" in cohorts else []
+        return if_eligible(c, design, pl.all_horizontal(*known, *scored))
+
+    def n_eligible(c: Row) -> pl.Expr:
+        return (c.eligible.sum() if design.has_landmark else c.time.len()).cast(pl.Int64)
+
+    ordered = cohorts.vectors(order=lambda c: time_key(c.time, c.status, design).arg_sort())
+    if design.has_landmark or design.missing == "drop":
+        ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
     if design.weighted:
         # A power of two changes no digit, and keeps products of weights within range.
-        cohorts = cohorts.vectors(
+        ordered = ordered.vectors(
             weight=lambda c: c.weight / 2 ** c.weight.max().clip(1e-300).log(2).floor()
         )
-    return cohorts.scalars(
-        n_dropped=lambda c: c.n_eligible - c.n, n_ineligible=lambda c: c.n_rows - c.n_eligible
+    return ordered.scalars(
+        n=lambda c: c.order.len().cast(pl.Int64),
+        n_dropped=lambda c: n_eligible(c) - c.order.len(),
+        n_ineligible=lambda c: c.time.len() - n_eligible(c),
     ).gather(carried(design), "order")
 
 
