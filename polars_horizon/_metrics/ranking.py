@@ -18,6 +18,10 @@ def key(score: pl.Expr) -> pl.Expr:
     return _order_negatives(score.reinterpret(dtype=pl.Int64))
 
 
+def from_key(keys: pl.Expr) -> pl.Expr:
+    return _order_negatives(keys).reinterpret(dtype=pl.Float64)
+
+
 def _order_negatives(bits: pl.Expr) -> pl.Expr:
     """The bits of negative floats run backwards. Reversing them also makes -0.0 equal to 0.0."""
     return pl.when(bits < 0).then(pl.lit(-(2**63), pl.Int64) - bits).otherwise(bits)

@@ -11,7 +11,7 @@ from .._labels import per_subject
 from .._table import Row, Table
 from .base import Metric, Request, Score, share
 from .bins import as_scores_are
-from .ranking import key, mass_of_first, mass_of_rest, ranked, with_counts_below
+from .ranking import from_key, key, mass_of_first, mass_of_rest, ranked, with_counts_below
 
 # The masses of the confusion table. `cleared` is the negatives that are controls.
 _PARTS = {
@@ -26,13 +26,15 @@ Terms = Callable[[Row], dict[str, pl.Expr | float]]
 
 
 def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
-    """A row for each cell and threshold, with its confusion table. Unlisted, at every score."""
+    """Add the confusion table at each threshold or, if none are listed, at every score."""
     cells = ranked(cells)
     if listed is None:
-        cells = cells.vectors(cut=_every_score)
+        cells = cells.vectors(cut_key=_all_keys).vectors(cut_key=_distinct_keys)
+        cells = cells.vectors(cut=lambda c: from_key(c.cut_key))
         cells = cells.with_lists(threshold=pl.col("cut") + pl.col("offset"))
     else:
         cells = cells.vectors(cut=lambda c: as_scores_are(c, listed))
+        cells = cells.vectors(cut_key=lambda c: key(c.cut))
         cells = cells.with_lists(threshold=pl.lit(list(listed), pl.List(pl.Float64)))
 
     def part(group: str, mass: str, positive: bool) -> Callable[[Row], pl.Expr]:
@@ -41,14 +43,23 @@ def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
             return lambda c: mass_of_rest(cells, c, group, mass, c[below])
         return lambda c: mass_of_first(cells, c, mass, c[below])
 
-    cells = with_counts_below(cells.vectors(cut_key=lambda c: key(c.cut)), "cut_key")
-    cells = cells.vectors(**{name: part(*spec) for name, spec in _PARTS.items()})
+    cells = with_counts_below(cells, "cut_key")
+    return cells.vectors(**{name: part(*spec) for name, spec in _PARTS.items()})
+
+
+def row_per_threshold(cells: Table) -> Table:
     return cells.explode("threshold", "cut", *_PARTS)
 
 
-def _every_score(c: Row) -> pl.Expr:
-    scores = c.case_score.append(c.non_case_score).drop_nulls().drop_nans()
-    return scores.append(pl.lit(math.inf)).unique().sort()
+def _all_keys(c: Row) -> pl.Expr:
+    keys = c.case_sorted.append(c.non_case_sorted).append(key(pl.lit(math.inf, pl.Float64)))
+    # A stable sort merges the sorted runs in one pass.
+    return keys.sort_by(keys, maintain_order=True)
+
+
+def _distinct_keys(c: Row) -> pl.Expr:
+    is_score = from_key(c.cut_key).is_not_nan()
+    return c.cut_key.filter(c.cut_key.ne_missing(c.cut_key.shift()) & is_score)
 
 
 def _ratio(name: str, title: str, above: Terms, below: Terms, if_empty: str) -> Metric:

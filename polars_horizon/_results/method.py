@@ -84,7 +84,17 @@ def finish(
     order: Sequence[str] | None = None,
 ) -> pl.LazyFrame:
     """Raise any `problem`, sort by the keys, and give the columns their public names."""
-    columns = {name: names.get(name, name) for name in [*keys, *values]} | {"verdict": "status"}
+    order = keys if order is None else order
+    needed = dict.fromkeys([*keys, *values, "verdict", *order, "problem"])
+    return published(checked_in_order(frame.select(*needed), order), [*keys, *values], names)
+
+
+def checked_in_order(frame: pl.LazyFrame, order: Sequence[str]) -> pl.LazyFrame:
+    return guard(frame, pl.col("problem")).sort(order, nulls_last=True)
+
+
+def published(frame: pl.LazyFrame, shown: Sequence[str], names: Mapping[str, str]) -> pl.LazyFrame:
+    columns = {name: names.get(name, name) for name in shown} | {"verdict": "status"}
     public = list(columns.values())
     for name in public:
         if public.count(name) > 1:
@@ -92,7 +102,4 @@ def finish(
                 f"The result has its own column {name!r}, so a key cannot be called that. "
                 f"Rename the key, as in `by=pl.col({name!r}).alias('group')`."
             )
-    order = keys if order is None else order
-    needed = dict.fromkeys([*columns, *order, "problem"])
-    ordered = guard(frame.select(*needed), pl.col("problem")).sort(order, nulls_last=True)
-    return ordered.select(**{new: pl.col(old) for old, new in columns.items()})
+    return frame.select(**{new: pl.col(old) for old, new in columns.items()})

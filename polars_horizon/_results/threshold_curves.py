@@ -13,7 +13,7 @@ from .. import _labels
 from .._cohort.study import assemble
 from .._errors import HorizonError
 from .._formulas import first_verdict
-from .._inference.estimates import scored
+from .._inference.estimates import cell_problem, scored
 from .._inference.intervals import with_intervals
 from .._inference.pipeline import infer
 from .._input.columns import Frame
@@ -23,8 +23,8 @@ from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._limits import check_limit
 from .._metrics.base import Metric, Request
-from .._metrics.thresholds import DECISION, ROC, at_thresholds
-from .method import finish, method
+from .._metrics.thresholds import DECISION, ROC, at_thresholds, row_per_threshold
+from .method import checked_in_order, finish, method, published
 from .tables import Interval
 
 
@@ -100,19 +100,21 @@ def _by_threshold(
     request, names = Request(design), [metric.name for metric in metrics]
     if listed is None:
         cells = at_thresholds(_labels.cells(assemble(frame, design)), None)
-        curve = scored(cells, metrics, request).frame.with_columns(
+        # Sorting the cells, not their many points, leaves the points in order too.
+        cells = cells.with_columns(problem=cell_problem())
+        cells = cells.pipe(lambda frame: checked_in_order(frame, design.cell_keys))
+        curve = scored(row_per_threshold(cells), metrics, request).frame.with_columns(
             **{name: pl.col(f"of_{name}").struct.field("estimate") for name in names},
             verdict=first_verdict([pl.col(f"of_{name}").struct.field("verdict") for name in names]),
         )
-        keys = [*design.cell_keys, "threshold"]
-        return finish(curve, keys, names, design.public_names, order=[*design.cell_keys, "cut"])
+        return published(curve, [*design.cell_keys, "threshold", *names], design.public_names)
 
     table = infer(
         frame,
         metrics,
         request,
         ci,
-        expand=lambda c: at_thresholds(c, listed),
+        expand=lambda cells: row_per_threshold(at_thresholds(cells, listed)),
         extra_keys=["threshold"],
     )
     parts = {"": "estimate"}
