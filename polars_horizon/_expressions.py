@@ -176,7 +176,7 @@ class _Cohort:
             message(
                 "The horizon has the value ",
                 example(number, clock.is_invalid(number)),
-                ". Use finite values, neither negative nor null.",
+                f". {clock.VALID_TIMES}",
             ),
         )
 

@@ -134,7 +134,7 @@ def bad_moment(number: pl.Expr, key: pl.Expr, name: str, design: Design) -> pl.E
         message(
             f"`{name}` column {design.keys[name].name!r} has the value ",
             as_text(key, design.keys[name].dtype),
-            ". Use finite values, neither negative nor null.",
+            f". {clock.VALID_TIMES}",
         )
     )
 

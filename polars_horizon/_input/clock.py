@@ -17,6 +17,7 @@ from .._errors import HorizonError
 from .columns import Column, IntoColumn, Source
 
 Moment = float | timedelta
+VALID_TIMES = "Use finite values, neither negative nor null."
 
 
 @dataclass(frozen=True, eq=False)

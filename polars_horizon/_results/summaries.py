@@ -72,7 +72,7 @@ def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
     has = message(f"Column {horizon!r} has the value ", _AT.cast(pl.String).fill_null("null"))
     problem = (
         pl.when(clock.is_invalid(_AT))
-        .then(message(has, ". Use finite values, neither negative nor null."))
+        .then(message(has, f". {clock.VALID_TIMES}"))
         .when(_AT.is_duplicated().over("curve", *names))
         .then(message(has, " twice in one curve. Keep the columns that tell the curves apart."))
     )
