@@ -22,6 +22,11 @@ def running_total(vector: pl.Expr) -> pl.Expr:
     return pl.lit(0, pl.UInt32).append(vector.cum_sum())
 
 
+def running_count(flags: pl.Expr) -> pl.Expr:
+    """`running_total` of 0s and 1s. Polars sums integers three times faster from the end."""
+    return flags.sum() - flags.append(pl.lit(0, pl.UInt32)).cum_sum(reverse=True)
+
+
 def ratio(numerator: pl.Expr, denominator: pl.Expr, otherwise: float | None = 0.0) -> pl.Expr:
     return pl.when(denominator > 0).then(numerator / denominator).otherwise(otherwise)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from .._formulas import running_total
+from .._formulas import running_count, running_total
 from .._table import Formula, Row, Table
 from .ranking import with_keys
 
@@ -60,9 +60,6 @@ def outranked(table: Table, result: str, weight: str | None, largest: int) -> Ta
 
 
 def _split(table: Table, bit: int, *, weighted: bool) -> Table:
-    def partitioned(name: str) -> Formula:
-        return lambda c: c[name].sort_by(c.goes_last, maintain_order=True)
-
     def followed(bound: str) -> Formula:
         def moved(c: Row) -> pl.Expr:
             zeros = c[f"zeros_to_{bound}"]
@@ -75,17 +72,21 @@ def _split(table: Table, bit: int, *, weighted: bool) -> Table:
             return between(c.zero_weight, c.low, c.high)
         return c.zeros_to_high - c.zeros_to_low
 
-    # Arithmetic on 0 and 1 is several times faster here than choosing with Booleans.
     entry, value = pl.col("entry").list, pl.element()
+    # Dropping nulls is faster here than filtering, and arithmetic on 0 and 1 than choosing.
+    halves = [entry.eval(pl.when((value & bit) == half).then(value)) for half in (0, bit)]
     table = table.with_lists(
-        goes_last=entry.eval((value & bit) != 0),
         is_zero=entry.eval((value // bit & 1) ^ 1),
         is_one=pl.col("query").list.eval(value // bit & 1),
+        entry=pl.concat_list(half.list.drop_nulls() for half in halves),
     )
-    carried = {name: partitioned(name) for name in ["entry", *["entry_weight"] * weighted]}
+    sums: dict[str, Formula] = {"zeros": lambda c: running_count(c.is_zero)}
     if weighted:
-        carried["zero_weight"] = lambda c: running_total(c.entry_weight * c.is_zero)
-    table = table.vectors(zeros=lambda c: running_total(c.is_zero), **carried)
+        sums["zero_weight"] = lambda c: running_total(c.entry_weight * c.is_zero)
+        sums["entry_weight"] = lambda c: c.entry_weight.sort_by(
+            c.is_zero, descending=True, maintain_order=True
+        )
+    table = table.vectors(**sums)
     table = table.vectors(
         zeros_to_low=lambda c: c.zeros.gather(c.low), zeros_to_high=lambda c: c.zeros.gather(c.high)
     )
