@@ -24,7 +24,7 @@ from ._censoring import model_for
 from ._cohort import subjects
 from ._cohort.study import Study
 from ._cohort.subjects import CASE, COMPETING
-from ._formulas import constant, positions
+from ._formulas import constant
 from ._input import clock
 from ._input.design import Design
 from ._table import BATCH_ENTRIES, Formula, Row, Table
@@ -72,7 +72,7 @@ def _with_horizon(table: Table, design: Design) -> Table:
 
 def label(cohorts: Table, design: Design) -> Table:
     """Label the subjects of cohorts that have a fitted G and a `cutoff`."""
-    table = cohorts.scalars(n_past=lambda c: subjects.is_past(c.time, c.status, c, design).sum())
+    table = cohorts.scalars(n_past=lambda c: subjects.count_past(c, design))
     table = model_for(design).at_horizon(table)
     if not design.weighted:
         table = table.with_columns(weight=pl.lit(1.0, pl.Float64))
@@ -193,7 +193,7 @@ def role(is_past: pl.Expr, status: pl.Expr) -> pl.Expr:
 def ipcw(c: Row) -> pl.Expr:
     """Each subject's censoring weight; null throughout where follow-up cannot support it."""
     weight = (
-        pl.when(positions(c.status) >= c.n_past)
+        pl.when(~subjects.past(c))
         .then(1 / c.g_horizon)
         .when(c.status != subjects.CENSORED)
         .then(1 / c.g)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._cohort.subjects import CENSORED
+from .._cohort.subjects import CENSORED, past
 from .._formulas import constant, positions, ratio, within
 from .._table import Row, Table
 
@@ -39,7 +39,7 @@ def last_value(g: pl.Expr, reached: pl.Expr, strata: pl.Expr | None) -> pl.Expr:
 def ends_censored(c: Row, weight: pl.Expr, strata: pl.Expr | None) -> pl.Expr:
     """Whether the follow-up of a stratum ends with a censoring by the horizon, so G(h) is 0."""
     place = positions(c.status).cast(pl.Int64)
-    lost = (c.status == CENSORED) & (place < c.n_past)
+    lost = (c.status == CENSORED) & past(c)
     # The largest code is that of the last subject, and its low bit says how it left.
     last = within(strata, pl.Expr.max, pl.when(weight > 0).then(place * 2 + lost).otherwise(0))
     return last % 2 == 1
@@ -66,9 +66,7 @@ class KaplanMeierModel:
         if self.strata is None:
             table = cohorts.scalars(g_horizon=lambda c: c.g.head(c.n_past).last().fill_null(1.0))
         else:
-            table = cohorts.vectors(
-                g_horizon=lambda c: last_value(c.g, positions(c.g) < c.n_past, self._strata(c))
-            )
+            table = cohorts.vectors(g_horizon=lambda c: last_value(c.g, past(c), self._strata(c)))
         table = table.scalars(
             supported=lambda c: _positive(table, c, "g_horizon") | c.cutoff.is_infinite()
         )
@@ -77,7 +75,7 @@ class KaplanMeierModel:
     def prepare_estimation(self, labels: Table) -> Table:
         def jump(c: Row) -> pl.Expr:
             weight = weights(labels, c)
-            counts = (c.status == CENSORED) & (positions(c.status) < c.n_past)
+            counts = (c.status == CENSORED) & past(c)
             return ratio(counts * weight, c.at_risk - weight)
 
         return labels.vectors(jump=jump).vectors(hazard=lambda c: ratio(c.jump, c.at_risk))

@@ -39,7 +39,7 @@ def _observed_to_horizon(table: Table, c: Row, strata: pl.Expr | None = None) ->
 
 
 def _is_past_event(c: Row) -> pl.Expr:
-    return (c.status != CENSORED) & (positions(c.status) < c.n_past)
+    return (c.status != CENSORED) & subjects.past(c)
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,20 @@ def is_past(time: pl.Expr, status: pl.Expr, c: Row, design: Design) -> pl.Expr:
     return time <= c.cutoff
 
 
+def count_past(c: Row, design: Design) -> pl.Expr:
+    """How many of the subjects, who are in time order, `is_past` holds for."""
+    if design.censored_at_horizon == "control":
+        return is_past(c.time, c.status, c, design).sum()
+    return c.time.search_sorted(c.cutoff, "right").first()
+
+
+def past(c: Row) -> pl.Expr:
+    """`is_past` for subjects in time order, given that count as `n_past`."""
+    # Comparing with a literal is much faster than with a column.
+    first = -c.n_past.cast(pl.Int64)
+    return pl.int_range(first, first + c.status.len()) < 0
+
+
 def if_eligible(c: Row, design: Design, mask: pl.Expr) -> pl.Expr:
     return mask & c.eligible if design.has_landmark else mask
 

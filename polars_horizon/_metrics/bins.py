@@ -11,9 +11,9 @@ import polars as pl
 from .. import _labels
 from .._censoring import kaplan_meier as km
 from .._cohort.scores import PRECISIONS
-from .._cohort.subjects import CASE, CENSORED
+from .._cohort.subjects import CASE, CENSORED, past
 from .._errors import HorizonError, example, message
-from .._formulas import positions, ratio, within
+from .._formulas import ratio, within
 from .._input.design import Design
 from .._limits import check_limit
 from .._table import Row, Table
@@ -82,7 +82,7 @@ def bin_sum(c: Row, values: pl.Expr) -> pl.Expr:
 
 
 def is_case(c: Row) -> pl.Expr:
-    return (c.status == CASE) & (positions(c.status) < c.n_past)
+    return (c.status == CASE) & past(c)
 
 
 def _with_edges(cells: Table, bins: int | Sequence[float]) -> Table:
@@ -121,8 +121,7 @@ def _with_bin_masses(cells: Table, design: Design) -> Table:
     cells = cells.vectors(bin_g=lambda c: km.curve(c.status, c.bin_weight, c.bin_at_risk, c.bin))
 
     def mass(c: Row) -> pl.Expr:
-        past = positions(c.status) < c.n_past
-        g = pl.when(past).then(c.bin_g).otherwise(km.last_value(c.bin_g, past, c.bin))
-        return ratio(c.bin_weight * ~(past & (c.status == CENSORED)), g)
+        g = pl.when(past(c)).then(c.bin_g).otherwise(km.last_value(c.bin_g, past(c), c.bin))
+        return ratio(c.bin_weight * ~(past(c) & (c.status == CENSORED)), g)
 
     return cells.vectors(bin_mass=mass)

@@ -9,8 +9,8 @@ import polars as pl
 
 from .. import _labels
 from .._cohort.study import assemble
+from .._cohort.subjects import past
 from .._errors import HorizonError, guard
-from .._formulas import positions
 from .._inference.estimates import cell_problem
 from .._input.columns import Frame
 from .._input.resolve import resolve
@@ -44,7 +44,7 @@ def label(frame: Frame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
 
     cells = _labels.cells(assemble(numbered, design))
     cells = cells.vectors(
-        role=lambda c: _labels.role(positions(c.status) < c.n_past, c.status), ipcw=_labels.ipcw
+        role=lambda c: _labels.role(past(c), c.status), ipcw=_labels.ipcw
     ).with_columns(problem=cell_problem())
     checked = guard(
         cells.frame.select(*listed, "score", "role", "ipcw", "problem"), pl.col("problem")
