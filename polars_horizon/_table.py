@@ -198,9 +198,16 @@ def _map_rows(
 
     def collected(name: str, dtype: Any) -> pl.Series:
         found = [result[name] for result in results]
-        return pl.Series(name, [pl.Series(v) for v in found] if dtype == pl.List else found, dtype)
+        return (
+            (list_column(found) if dtype == pl.List else pl.Series(found)).cast(dtype).alias(name)
+        )
 
     return pl.DataFrame([collected(f.name, f.dtype) for f in dtype.fields]).to_struct()
+
+
+def list_column(vectors: Iterable[Any]) -> pl.Series:
+    """Arrays as a List column. Given a type, Polars would convert them value by value."""
+    return pl.Series([pl.Series(vector) for vector in vectors]).cast(pl.List(pl.Float64))
 
 
 def _gathered(name: str, at: str) -> Formula:

@@ -15,7 +15,7 @@ from .._cohort.subjects import carried
 from .._errors import HorizonError, guard
 from .._limits import check_limit
 from .._progress import progress
-from .._table import Table
+from .._table import Table, list_column
 from .estimates import Estimator
 
 # Replicates run in batches of about this many scores, so memory does not grow with their number.
@@ -122,13 +122,11 @@ def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int, load:
     """A study with a cohort for each cohort and replicate, holding the subjects that were drawn."""
     import numpy as np
 
-    def times_drawn(unit: Any, replicate: int) -> pl.Series:
+    def times_drawn(unit: Any, replicate: int) -> Any:
         size = int(unit.max(initial=0)) + 1
         # Unlike NumPy's samplers, the raw stream is fixed across its versions.
         picks = np.random.PCG64([seed, replicate]).random_raw(size) % np.uint64(size)
-        return pl.Series(
-            np.bincount(picks.astype(np.int64), minlength=size)[unit], dtype=pl.Float64
-        )
+        return np.bincount(picks.astype(np.int64), minlength=size)[unit]
 
     design, keys = study.design, study.design.cohort_keys
     counts = [times_drawn(unit.to_numpy(), r) for unit in units["unit"] for r in batch]
@@ -136,7 +134,7 @@ def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int, load:
     drawn = units.select(*keys, pl.col("unit").list.len()).join(
         replicates, how="cross", maintain_order="left_right"
     )
-    drawn = drawn.select(*keys, "replicate", count=pl.Series(counts, dtype=pl.List(pl.Float64)))
+    drawn = drawn.select(*keys, "replicate", count=list_column(counts))
     picked = Table(drawn.lazy(), frozenset({"count"})).vectors(
         drawn=lambda c: (c.count > 0).arg_true()
     )
