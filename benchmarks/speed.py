@@ -11,6 +11,7 @@ import numpy as np
 import peers
 import polars as pl
 from cohorts import cohort
+from methods import methods
 from race import heading, race, timed
 
 import polars_horizon as ph
@@ -18,25 +19,18 @@ import polars_horizon as ph
 N = 100_000
 
 
-def auc_peers(data):
-    return {
-        "scikit-survival": timed(peers.sksurv_auc(data)),
-        "survival": timed(peers.survival_auc(data)),
-    }
-
-
 def headline():
     heading("Subjects x models x horizons")
     data = cohort(N, 10, 10)
-    others = auc_peers(data)
+    others = peers.auc(data)
     race("AUC, 100,000 x 10 x 10, wide", data.wide, partial(ph.auc, risk=data.risk), others)
     race("The same, long", data.long, ph.auc, others)
-    brier = {"scikit-survival": timed(peers.sksurv_brier(data))}
+    brier = peers.brier(data)
     race("Brier, 100,000 x 10 x 10, wide", data.wide, partial(ph.brier, risk=data.risk), brier)
 
     data = cohort(N, 10, 100, shared=True)
     query = partial(ph.auc, risk=data.scores, horizon=data.horizons)
-    race("AUC, one score per model, 100,000 x 10 x 100", data.wide, query, auc_peers(data))
+    race("AUC, one score per model, 100,000 x 10 x 100", data.wide, query, peers.auc(data))
 
     data = cohort(400_000, 3, 3, last=0.6)
     query = partial(ph.auc, risk=data.risk, by=(pl.col("id") // 200).alias("cohort"))
@@ -45,16 +39,16 @@ def headline():
     race("AUC, 2,000 cohorts of 200 x 3 x 3", data.wide, query, loop, tolerance=2e-4)
 
     data = cohort(500, 3, 5)
-    others = auc_peers(data)
+    others = peers.auc(data)
     race("AUC, 500 x 3 x 5, wide", data.wide, partial(ph.auc, risk=data.risk), others)
     race("The same, long", data.long, ph.auc, others)
 
     data = cohort(10_000, 1000, 2)
     race(
-        "AUC, 10,000 x 1,000 x 2, wide", data.wide, partial(ph.auc, risk=data.risk), auc_peers(data)
+        "AUC, 10,000 x 1,000 x 2, wide", data.wide, partial(ph.auc, risk=data.risk), peers.auc(data)
     )
     data = cohort(10_000, 2, 1000)
-    others = auc_peers(data)
+    others = peers.auc(data)
     race("AUC, 10,000 x 2 x 1,000, wide", data.wide, partial(ph.auc, risk=data.risk), others)
     race("The same, long", data.long, ph.auc, others)
 
@@ -158,13 +152,13 @@ def inputs():
     }
     for title, options in kinds.items():
         data = cohort(N, 10, 10, seed=2, **options)
-        race(f"{title}, wide", data.wide, partial(ph.auc, risk=data.risk), auc_peers(data))
+        race(f"{title}, wide", data.wide, partial(ph.auc, risk=data.risk), peers.auc(data))
     heading("AUC by interface, 500 x 3 x 5")
     _interfaces(cohort(500, 3, 5, seed=1))
 
 
 def _interfaces(data):
-    others = auc_peers(data)
+    others = peers.auc(data)
     long, keys = data.long, ["model", "horizon"]
     arrays = data.wide.select(
         "time", "event", *(pl.concat_arr(*c.values()).alias(m) for m, c in data.risk.items())
@@ -206,36 +200,6 @@ def _interfaces(data):
             return pl.read_parquet(result)
 
         race("Command line on Parquet, with Python's start", source, command, others)
-
-
-def methods():
-    calls = {
-        "`label`": (ph.label, "ipcw"),
-        "`ipcw` expression": (
-            lambda f: f.with_columns(pl.col("time").horizon.ipcw("event", "horizon").over("model")),
-            "ipcw",
-        ),
-        "`brier` with intervals": (partial(ph.brier, ci=0.95), "se"),
-        "`auc` with a band": (partial(ph.auc, ci=0.95, band=True), "band_lower"),
-        "`auc` averaged, with an interval": (partial(ph.auc, ci=0.95, average=ph.Uniform()), "se"),
-        "`compare`": (ph.compare, "se"),
-        "`concordance`": (ph.concordance, "estimate"),
-        "`concordance` with intervals": (partial(ph.concordance, ci=0.95), "se"),
-        "`incident_auc`": (partial(ph.evaluate, metrics="incident_auc", window=0.1), "estimate"),
-        "`calibration`": (ph.calibration, "estimate"),
-        "`roc_curve`": (ph.roc_curve, "sensitivity"),
-        "`decision_curve`": (ph.decision_curve, "net_benefit"),
-        "`calibration_curve`": (ph.calibration_curve, "observed"),
-        "`diagnose`": (ph.diagnose, "min_g"),
-        "`auc`, then `average`": (lambda f: ph.average(ph.auc(f)), "estimate"),
-        "`auc`, then `diagnose_curve`": (lambda f: ph.diagnose_curve(ph.auc(f)), "average"),
-    }
-    for n in (500, N):
-        heading(f"Every method, {n:,} x 3 x 5, long")
-        long = cohort(n, 3, 5, seed=3).long
-        plain = {"the plain AUC": race("`auc`", long, ph.auc)}
-        for title, (query, column) in calls.items():
-            race(title, long, query, against=plain, column=column)
 
 
 def importing():
