@@ -80,7 +80,8 @@ def _concordance(cells: Table, request: Request, pair_weight: Formula, g_power: 
             n_earlier=lambda c: c.partners_from.search_sorted(positions(c.rank), "right"),
         )
         cells = cells.alias(high="n_earlier")
-        cells = outranked(cells, "beaten", "pair_weight", request.design.most_subjects)
+        weight = "pair_weight" if g_power or request.design.weighted else None
+        cells = outranked(cells, "beaten", weight, request.design.most_subjects)
 
     def as_case(c: Row) -> pl.Expr:
         part = c.pair_weight * (c.won - c.estimate * c.partners) / c.comparable

@@ -51,4 +51,6 @@ def label(frame: Frame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
     )
     row = pl.col("score").cast(pl.get_index_type()).alias(_ROW)
     labels = checked.explode("score", "role", "ipcw").select(row, *listed, "role", "ipcw")
-    return numbered.join(labels, on=_ROW).sort(*listed, _ROW).drop(_ROW)
+    labels = labels.sort(*listed, _ROW).cache()
+    rows = numbered.drop(_ROW).gather(labels.select(_ROW))
+    return pl.concat([rows, labels.drop(_ROW)], how="horizontal")
