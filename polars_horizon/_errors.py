@@ -20,7 +20,7 @@ class HorizonError(ValueError):
     __module__ = "polars_horizon"
 
 
-# Building expressions is a third of a small call's time, and most texts recur.
+# Most texts recur, and making a literal is slow.
 text: Callable[[str], pl.Expr] = lru_cache(maxsize=1024)(pl.lit)
 
 

@@ -17,12 +17,13 @@ import polars as pl
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
 _LEAST_BATCHES = 6
+Reader = Callable[[str], pl.Expr]
 
 
 class Row:
     """What a formula sees: `row.name` is that column's vector or scalar in the current row."""
 
-    def __init__(self, read: Callable[[str], pl.Expr]) -> None:
+    def __init__(self, read: Reader) -> None:
         self._read = read
 
     def __getattr__(self, name: str) -> pl.Expr:
@@ -51,8 +52,9 @@ class Table:
         assert isinstance(self.data, pl.LazyFrame)
         return self.data
 
-    def column(self, name: str) -> pl.Expr:
-        return pl.col(name) if isinstance(self.data, pl.LazyFrame) else pl.field(name)
+    @property
+    def column(self) -> Reader:
+        return _column if isinstance(self.data, pl.LazyFrame) else pl.field
 
     def vectors(self, **formulas: Formula) -> Table:
         """Add a vector for each formula."""
@@ -67,12 +69,7 @@ class Table:
     def replace_where(self, condition: str, **formulas: Formula) -> Table:
         """Replace vectors in the rows where a Boolean column is true. Other rows cost nothing."""
         holds = self.column(condition)
-
-        def source(name: str) -> pl.Expr:
-            column = self.column(name)
-            return column.list.head(holds * column.list.len()) if name in self else column
-
-        new = {name: self._compile(f, reduce=False, source=source) for name, f in formulas.items()}
+        new = {name: self._compile(f, reduce=False, where=holds) for name, f in formulas.items()}
         return self.with_lists(
             **{name: pl.when(holds).then(v).otherwise(self.column(name)) for name, v in new.items()}
         )
@@ -158,9 +155,7 @@ class Table:
             return self.data.with_columns(**columns)
         return (*self.data, columns)
 
-    def _compile(
-        self, formula: Formula, *, reduce: bool, source: Callable[[str], pl.Expr] | None = None
-    ) -> pl.Expr:
+    def _compile(self, formula: Formula, *, reduce: bool, where: pl.Expr | None = None) -> pl.Expr:
         used: dict[str, None] = {}
 
         def read(name: str) -> pl.Expr:
@@ -170,9 +165,23 @@ class Table:
         body = formula(Row(read))
         if reduce and self.vector_names.isdisjoint(used):
             return formula(Row(self.column))
-        # `list.eval` sees a single column, so the inputs travel in a one-element list of structs.
-        packed = pl.concat_list(pl.struct(map(source or self.column, used))).list
-        return packed.agg(body) if reduce else packed.eval(body)
+        if where is None:
+            packed = _packed(self.column, tuple(used))
+        else:
+            packed = _pack(
+                emptied(self.column(name), unless=where) if name in self else self.column(name)
+                for name in used
+            )
+        return packed.list.agg(body) if reduce else packed.list.eval(body)
+
+
+def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
+    return vector.list.head(unless * vector.list.len())
+
+
+def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
+    """`list.eval` sees a single column, so its inputs travel in a one-element list of structs."""
+    return pl.concat_list(pl.struct(columns))
 
 
 def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:
@@ -182,6 +191,17 @@ def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:
         return row.struct.with_fields(**steps[0])
     held = pl.struct(_nested(row, steps[:half]).alias("row"))
     return held.struct.with_fields(row=_nested(pl.field("row"), steps[half:])).struct.field("row")
+
+
+# Building expressions is a third of a small call's time, and these recur.
+@lru_cache(maxsize=1024)
+def _column(name: str) -> pl.Expr:
+    return pl.col(name)
+
+
+@lru_cache(maxsize=1024)
+def _packed(read: Reader, names: tuple[str, ...]) -> pl.Expr:
+    return _pack(map(read, names))
 
 
 @lru_cache(maxsize=1024)

@@ -11,7 +11,7 @@ from .._errors import message
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
-from .._table import Formula, Row, Table, aggregate
+from .._table import Formula, Row, Table, aggregate, emptied
 from . import checks, subjects
 from .read import example_id, repeated_id, values
 
@@ -49,9 +49,7 @@ def align(blocks: Table, cohorts: Table, design: Design) -> Table:
 
     # Only a block whose checksum is off needs its ids looked up. The others get empty vectors.
     differs = (pl.col("checksum") != pl.col("block_checksum")) | pl.col("conflict").is_not_null()
-    blocks = blocks.with_lists(
-        **{n: pl.col(n).list.head(differs * pl.col(n).list.len()) for n in ("id", "by_id")}
-    )
+    blocks = blocks.with_lists(**{n: emptied(pl.col(n), unless=differs) for n in ("id", "by_id")})
     blocks = blocks.vectors(held=lambda c: c.block_id.gather(c.by_id))
     blocks = blocks.vectors(
         at=lambda c: c.held.search_sorted(c.id, "left").clip(upper_bound=c.held.len() - 1)
