@@ -151,9 +151,11 @@ def _parts(
     parts = [part for _, part in done]
     if not lacking:
         return parts
-    if not any(part.height for part in parts):
-        raise lacking[0][1]
-    companion, its_rows = next((share, part) for share, part in done if part.height)
+    if not done:
+        several = " Each task sees only its own cohorts: if others have that, lower `tasks`."
+        raise HorizonError(f"{lacking[0][1]}{several * (len(shares) > 1)}")
+    # A share that gave no rows may have succeeded only because the query left none to score.
+    companion, its_rows = max(done, key=lambda pair: not pair[1].is_empty())
     for part in _run(executor, task, [pl.concat([share, companion]) for share, _ in lacking]):
         if isinstance(part, HorizonError):
             raise part

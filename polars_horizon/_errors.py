@@ -10,7 +10,7 @@ from functools import lru_cache
 import polars as pl
 
 _OPEN, _CLOSE = "HorizonError: ", " (polars_horizon)"
-# Starts each problem that the rows of further cohorts could put right.
+# Starts each problem that further cohorts could put right, which `distribute` goes by.
 NO_COHORT = "No cohort has "
 
 

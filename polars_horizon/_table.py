@@ -181,7 +181,7 @@ def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
 
 def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
     """`list.eval` sees a single column, so its inputs travel in a one-element list of structs."""
-    return pl.concat_list(pl.struct(columns))
+    return pl.concat_list(pl.struct(columns))  # `pl.list` would copy a batch of one row
 
 
 def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:

@@ -192,3 +192,10 @@ def test_a_clustered_bin_has_the_error_of_the_same_share():
     assert data.horizon.calibration_curve(bins=[0, 1], **options)["se"].item() == close(
         share["ppv_se"].item()
     )
+
+
+@pytest.mark.parametrize("gap", [None, float("nan"), -float("nan")])
+def test_a_missing_score_is_no_threshold(gap):
+    data = pl.DataFrame({"y": [1, 0, 1], "risk": [0.5, 0.25, gap]})
+    curve = data.horizon.roc_curve(outcome="y", missing="skip_model")
+    assert curve["threshold"].to_list() == [0.25, 0.5, float("inf")]

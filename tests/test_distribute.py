@@ -105,6 +105,10 @@ LACKING = {
         PREDICTIONS.remove(NORTH, model="model_1"),
         lambda f: f.horizon.compare(by="site", reference="model_1"),
     ),
+    "reference, and only its rows are kept": (
+        PREDICTIONS.remove(NORTH, model="model_1"),
+        lambda f: f.horizon.compare(by="site", reference="model_1").filter(status="incomplete"),
+    ),
     "second model": (
         PREDICTIONS.remove(NORTH, model="model_1"),
         lambda f: f.horizon.compare(by="site"),
@@ -168,7 +172,10 @@ def test_a_frame_in_memory_ships_only_each_share(form):
         ({"query": lambda f: f.horizon.auc()}, "no column 'site', so it pools cohorts"),
         ({"query": lambda f: f.select(site=pl.lit("all"), n=pl.len())}, "merges cohorts"),
         ({"query": lambda f: f.collect()}, "without `collect`"),
-        ({"query": lambda f: f.horizon.compare(by="site", reference="x")}, "No cohort has"),
+        (
+            {"query": lambda f: f.horizon.compare(by="site", reference="x")},
+            "No cohort has.*`tasks`",
+        ),
         ({"by": "ward"}, "needs column 'ward'"),
         ({"by": []}, "Name the columns"),
         ({"tasks": 0}, "from 1 up"),

@@ -222,6 +222,20 @@ def test_a_null_raises_whatever_is_computed_from_it(column, censoring, ci):
         data.horizon.evaluate(list(METRICS), ci=ci, **options)
 
 
+def test_a_negative_time_raises_before_pairs_are_counted():
+    data = pl.DataFrame({"time": [2.0, -4.0, 4.0], "event": [0, 0, 1], "risk": [0.25, 0.5, 0.75]})
+    with refused("has the value -4"):
+        data.horizon.concordance(horizon=5, ci=0.95)
+
+
+def test_null_strata_raise_before_they_are_met():
+    data = COHORT.with_columns(s=pl.when(pl.col("id") % 2 == 0).then("s"))
+    for size in (3, 5, 30):
+        with refused("'s' has a null"):
+            options = {"horizon": 4, "censoring": ph.KaplanMeier("s"), "ci": 0.95}
+            data.sort("id").head(size).horizon.concordance("a2", **options)
+
+
 def test_the_reference_must_be_a_model():
     with refused("the `reference` model 'c'"):
         LONG.horizon.compare(reference="c")

@@ -71,6 +71,17 @@ def test_every_pair_is_compared_once():
         assert row["p_value"] == close(2 * NormalDist().cdf(-abs(row["estimate"]) / row["se"]))
 
 
+@pytest.mark.parametrize("reference", [None, "a", "b"])
+def test_a_cohort_with_one_model_keeps_its_rows(reference):
+    data = LONG.remove(site="north", model="a")
+    result = data.horizon.compare(by="site", reference=reference)
+    assert result["status"].to_list() == ["incomplete", "incomplete", "ok", "ok"]
+    assert result["estimate"].is_null().to_list() == [True, True, False, False]
+    assert_same(
+        result.tail(2).drop("site"), data.filter(site="south").horizon.compare(reference=reference)
+    )
+
+
 def test_a_missing_cell_makes_only_its_own_contrast_and_average_incomplete():
     data = LONG.filter((pl.col("model") == "b") | (pl.col("horizon") == 2))
     assert data.horizon.compare(reference="a")["status"].to_list() == ["ok", "incomplete"]

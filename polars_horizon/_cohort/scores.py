@@ -155,7 +155,9 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
     )
     gap = (pl.col("n_null") > 0) | pl.col("highest").is_nan().fill_null(False)
     scores = scores.with_columns(
-        incomplete=gap, is_signed=(pl.col("lowest") <= 0).fill_null(False) | (pl.col("offset") == 1)
+        incomplete=gap,
+        # A NaN may have its sign bit set too.
+        is_signed=(pl.col("lowest") <= 0).fill_null(False) | (pl.col("offset") == 1) | gap,
     )
     scores = scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
     if design.missing == "skip_model":

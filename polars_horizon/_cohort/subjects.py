@@ -113,8 +113,8 @@ def count_past(c: Row, design: Design) -> pl.Expr:
 
 
 def past(c: Row) -> pl.Expr:
-    """`is_past` for subjects in time order, given that count as `n_past`."""
-    # Comparing with a literal is much faster than with a column.
+    """Whether each subject, in time order, is among the first `n_past`."""
+    # This is `position < n_past`, but comparing with a literal is much faster.
     first = -c.n_past.cast(pl.Int64)
     return pl.int_range(first, first + c.status.len()) < 0
 
@@ -124,10 +124,13 @@ def if_eligible(c: Row, design: Design, mask: pl.Expr) -> pl.Expr:
 
 
 def in_time_order(cohorts: Table, design: Design) -> Table:
-    """Keep the eligible, complete subjects, sorted by time with cases first and censorings last.
+    """Leave out the ineligible and dropped, and sort by time, cases first and censorings last.
 
     `order` holds their former positions. With events ahead of tied censorings, running sums and
     products over the subjects need no further care for ties.
+
+    Subjects with bad values stay in, except for a null stratum, which could index nothing. Their
+    `problem` is raised at the end of the plan: until then, steps may give nonsense but not fail.
     """
 
     def kept(c: Row) -> pl.Expr:
@@ -139,12 +142,12 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
         return (c.eligible.sum() if design.has_landmark else c.time.len()).cast(pl.Int64)
 
     ordered = cohorts.vectors(order=lambda c: time_key(c.time, c.status, design).arg_sort())
-    if design.has_landmark or design.missing == "drop":
+    if design.has_landmark or design.missing == "drop" or design.stratified:
         ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
     if design.weighted:
         # A power of two changes no digit, and keeps products of weights within range.
         ordered = ordered.vectors(
-            weight=lambda c: c.weight / 2 ** c.weight.max().clip(1e-300).log(2).floor()
+            weight=lambda c: c.weight.clip(0) / 2 ** c.weight.max().clip(1e-300).log(2).floor()
         )
     return ordered.scalars(
         n=lambda c: c.order.len().cast(pl.Int64),

@@ -11,9 +11,9 @@ from .._errors import NO_COHORT, guard, message
 from .._formulas import first_of, first_verdict
 from .._input.design import Design
 from .._limits import LIMITS, over_limit
-from .._table import Table, join
+from .._table import Table, join, over
 
-_RANK = pl.col("model_rank")
+_RANK, _ALONE = pl.col("model_rank"), pl.col("n_models") == 1
 
 
 def contrasts(
@@ -21,12 +21,13 @@ def contrasts(
 ) -> Table:
     """Each model minus the reference, or minus each model of its cohort that sorts before it.
 
-    Two estimates are compared only if they agree in their cohort and the keys `within`.
+    Two estimates are compared only if they agree in their cohort and the keys `within`. So that no
+    cohort vanishes, a model that is alone in its own is paired with itself, as `incomplete`.
     """
     models, shared = design.model_keys, [*design.cohort_keys, *within]
     ranked = table.frame.with_columns(
         model_rank=pl.struct(models).rank("dense"), is_reference=_is_reference(models, reference)
-    )
+    ).with_columns(n_models=over(_RANK.n_unique(), design.cohort_keys).cast(pl.Int64))
     frame = guard(ranked, pl.coalesce("problem", *_problems(models, reference))).cache()
     spread = ["spread"] * ("spread" in table)
 
@@ -37,8 +38,8 @@ def contrasts(
     )
     is_pair = _RANK.gt if reference is None else _RANK.ne
     length = pl.col("spread").list.len() if spread else pl.lit(1)
-    pairs = join(frame.select(*shared, _RANK, length=length), others.unique(), apart)
-    pairs = pairs.filter(is_pair(pl.col("reference_model_rank")))
+    pairs = join(frame.select(*shared, _RANK, "n_models", length=length), others.unique(), apart)
+    pairs = pairs.filter(is_pair(pl.col("reference_model_rank")) | _ALONE).drop("n_models")
 
     # The vectors join a few pairs at a time, since there are many more pairs than models.
     paired = (
@@ -46,7 +47,7 @@ def contrasts(
         .in_batches(pl.col("length"))
         .join(Table(frame, table.vector_names), [*shared, "model_rank"])
     )
-    theirs = frame.select(
+    theirs = frame.remove(_ALONE).select(
         *shared, pl.col("model_rank", "estimate", "verdict", *spread).name.prefix("reference_")
     )
     on = [*shared, "reference_model_rank"]
@@ -74,7 +75,7 @@ def _is_reference(models: Sequence[str], reference: Sequence[Any] | None) -> pl.
 
 
 def _problems(models: Sequence[str], reference: Sequence[Any] | None) -> list[pl.Expr]:
-    count = _RANK.max().cast(pl.Int64)
+    count = pl.col("n_models").max()
     alone = pl.when(count == 1).then(
         pl.lit(f"{NO_COHORT}the two models that `compare` needs. Check `model` and `risk`.")
     )

@@ -51,7 +51,8 @@ def _after_tied_cases(c: Row) -> pl.Expr:
     tied = c.case_time.search_sorted(c.case_time, "right") - c.case_time.search_sorted(
         c.case_time, "left"
     )
-    return c.time.search_sorted(c.case_time, "left") + tied
+    # Invalid times are out of order, and could point past the end.
+    return (c.time.search_sorted(c.case_time, "left") + tied).clip(upper_bound=c.time.len())
 
 
 def _prepare(study: Study, request: Request) -> Study:
@@ -80,6 +81,7 @@ def _concordance(cells: Table, request: Request, pair_weight: Formula, g_power: 
             n_earlier=lambda c: c.partners_from.search_sorted(positions(c.rank), "right"),
         )
         cells = cells.alias(high="n_earlier")
+        # Without G or sampling weights, every pair weighs 1 and counting is quicker.
         weight = "pair_weight" if g_power or request.design.weighted else None
         cells = outranked(cells, "beaten", weight, request.design.most_subjects)
 
