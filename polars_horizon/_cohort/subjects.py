@@ -32,7 +32,8 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
         columns["time"] = 1 - columns["event"]
     if design.stratified:
         parts = [columns[name] for name in design.subject_like("stratum_")]
-        columns["stratum"] = pl.concat_str(parts, separator="\x1f")
+        # A null part is dropped or raised later. Until then, every subject needs some stratum.
+        columns["stratum"] = pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
     return columns
 
 
@@ -129,8 +130,8 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     `order` holds their former positions. With events ahead of tied censorings, running sums and
     products over the subjects need no further care for ties.
 
-    Subjects with bad values stay in, except for a null stratum, which could index nothing. Their
-    `problem` is raised at the end of the plan: until then, steps may give nonsense but not fail.
+    Subjects with bad values may stay in. Their `problem` is raised at the end of the plan: until
+    then, steps may give nonsense but not fail.
     """
 
     def kept(c: Row) -> pl.Expr:
@@ -142,7 +143,7 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
         return (c.eligible.sum() if design.has_landmark else c.time.len()).cast(pl.Int64)
 
     ordered = cohorts.vectors(order=lambda c: time_key(c.time, c.status, design).arg_sort())
-    if design.has_landmark or design.missing == "drop" or design.stratified:
+    if design.has_landmark or design.missing == "drop":
         ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
     if design.weighted:
         # A power of two changes no digit, and keeps products of weights within range.
