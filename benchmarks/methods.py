@@ -9,7 +9,7 @@ import numpy as np
 import peers
 import polars as pl
 from cohorts import cohort
-from race import compared, heading, shown, timed
+from race import compared, heading, row, timed
 
 import polars_horizon as ph
 
@@ -42,7 +42,7 @@ def _race(data, title, query, others=None, *, column="estimate", rows=True, wide
         again = np.resize(answer[column], answers[0].height)
         np.testing.assert_allclose(again, answers[0][column], atol=1e-9)
     notes = compared(max(seconds), answers[0].filter(rows)[column], others)
-    print(f"| {title} | {' | '.join(map(shown, seconds))} | {'; '.join(notes)} |", flush=True)
+    row(title, seconds, notes)
 
 
 def _scores(data):
@@ -101,5 +101,5 @@ def _outputs(data):
             "`distribute`, 4 sites": lambda f: ph.distribute(f, by_site, by="site", executor=pool),
         }
         for title, call in calls.items():
-            seconds = [shown(timed(partial(call, frame))[0]) for frame in (long, long.lazy())]
-            print(f"| {title} | {' | '.join(seconds)} | | | | |", flush=True)
+            seconds = [timed(partial(call, frame))[0] for frame in (long, long.lazy())]
+            row(title, seconds + [None] * (len(WAYS) - 2))

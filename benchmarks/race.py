@@ -21,6 +21,12 @@ def heading(title, ways=("Eager", "Lazy")):
     print(f"\n### {title}\n\n{columns}\n|---|{'--:|' * len(ways)}---|", flush=True)
 
 
+def row(title, seconds, notes=()):
+    """A time of None leaves its cell empty."""
+    times = " | ".join(shown(value) if value else "" for value in seconds)
+    print(f"| {title} | {times} | {'; '.join(notes)} |", flush=True)
+
+
 def shown(seconds):
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
@@ -53,8 +59,5 @@ def race(title, frame, query, peers=None, *, against=None, column="estimate", to
     ours = max(eager, lazy or 0)
     notes = compared(ours, answer[column], peers, tolerance)
     notes += [f"{ours / seconds:.1f} times {name}" for name, seconds in (against or {}).items()]
-    print(
-        f"| {title} | {shown(eager)} | {shown(lazy) if lazy else ''} | {'; '.join(notes)} |",
-        flush=True,
-    )
+    row(title, [eager, lazy], notes)
     return ours

@@ -9,6 +9,7 @@ import polars as pl
 
 from .._metrics import METRICS
 from .canvas import COLOURS, COLUMNS, Canvas, Chart, Drawing, literal, reference_line
+from .shapes import SHIFTS
 from .text import key_text
 
 _FREE = alt.Scale(zero=False, padding=8, nice=False)
@@ -21,11 +22,6 @@ _TOOLTIP = {
     "p_value": "p",
     "n": "Subjects",
     "n_cases": "Cases",
-}
-_SHIFTS = {
-    "coarser_grid_shift": "Every other horizon",
-    "later_start_shift": "Without the first",
-    "earlier_end_shift": "Without the last",
 }
 
 
@@ -80,7 +76,7 @@ def forest(canvas: Canvas) -> Drawing:
 
 def shifts(canvas: Canvas) -> Drawing:
     variants = {"All horizons": pl.col("average")}
-    variants |= {label: pl.col("average") + pl.col(name) for name, label in _SHIFTS.items()}
+    variants |= {label: pl.col("average") + pl.col(name) for name, label in SHIFTS.items()}
     averages = pl.concat(
         canvas.rows.with_columns(estimate=value, variant=pl.lit(label))
         for label, value in variants.items()

@@ -31,7 +31,11 @@ def _bounds(*prefixes: str) -> tuple[str, ...]:
 
 _ESTIMATED = (*_bounds("", "band_"), "metric", "p_value", "n", "n_cases")
 _ROC = ("threshold", "sensitivity", "specificity", "ppv")
-_SHIFTS = ("coarser_grid_shift", "later_start_shift", "earlier_end_shift")
+SHIFTS = {
+    "coarser_grid_shift": "Every other horizon",
+    "later_start_shift": "Without the first",
+    "earlier_end_shift": "Without the last",
+}
 LABELS = Shape(("role", "ipcw"), ("weights",))
 # Labels come first, as they also carry whatever columns the predictions had.
 _SHAPES = [
@@ -53,9 +57,7 @@ _SHAPES = [
     ),
     Shape(("risk", "observed"), ("calibration",), along=("risk",)),
     Shape(("n", "n_cases", "n_competing", "n_censored", "flags"), ("follow_up",)),
-    Shape(
-        ("n_horizons", "average", "n_reversals", *_SHIFTS), ("shifts",), ("metric",), ("metric",)
-    ),
+    Shape(("n_horizons", "average", "n_reversals", *SHIFTS), ("shifts",), ("metric",), ("metric",)),
 ]
 
 

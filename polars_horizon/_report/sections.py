@@ -8,6 +8,7 @@ from .._inference.intervals import level_of
 from .._inference.weightings import EventWeighted
 from .._metrics import METRICS
 from .._metrics.bins import check_bins, describe
+from .._plot.shapes import SHIFTS
 from .._plot.text import key_text
 from .._results.calibration_curve import calibration_curve
 from .._results.summaries import diagnose_curve
@@ -137,13 +138,7 @@ def _shifts(analysis: Analysis, scores: pl.DataFrame) -> Block:
     shifts = shifts.with_columns(
         pl.col("metric").replace({name: metric.title for name, metric in METRICS.items()})
     )
-    titles = {
-        "largest_step": "Largest step",
-        "n_reversals": "Reversals",
-        "coarser_grid_shift": "Every other horizon",
-        "later_start_shift": "Without the first",
-        "earlier_end_shift": "Without the last",
-    }
+    titles = {"largest_step": "Largest step", "n_reversals": "Reversals", **SHIFTS}
     caption = (
         "What the averages hide: the largest step between horizons, how often a model changes "
         "places with another, and how far the average moves on fewer horizons."
