@@ -1,8 +1,8 @@
 """How good are your risk predictions? Importing this package adds `.horizon` to Polars."""
 
 from . import _namespace as _namespace
+from ._base.errors import HorizonError
 from ._distribute import distribute
-from ._errors import HorizonError
 from ._inference.bootstrap import Bootstrap
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
 from ._input.censoring import Cox, KaplanMeier, Supplied

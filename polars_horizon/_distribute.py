@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ._errors import NO_COHORT, HorizonError, horizon_errors
+from ._base.errors import NO_COHORT, HorizonError, horizon_errors
+from ._base.progress import progress
 from ._input.columns import Column, IntoColumns, Source, named
 from ._input.resolve import to_polars
-from ._progress import progress
 from ._results.method import ArrowStream
 
 if TYPE_CHECKING:

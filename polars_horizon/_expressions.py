@@ -9,10 +9,10 @@ import polars as pl
 import polars.selectors as cs
 
 from . import _labels
+from ._base.errors import example, message, passes
 from ._censoring import model_for
 from ._cohort import checks, subjects
 from ._cohort.scores import EXACT_INTEGERS
-from ._errors import example, message, passes
 from ._inference.estimates import with_estimate
 from ._input import clock
 from ._input.columns import Column, IntoColumn, named
@@ -21,7 +21,7 @@ from ._input.resolve import check_cause, check_choices
 from ._input.vocabulary import DEFAULTS
 from ._metrics.auc import AUC
 from ._metrics.base import Request
-from ._table import Row, Table
+from ._vectors.table import Row, Table
 
 AtHorizon = Literal["unknown", "control"]
 

@@ -24,10 +24,10 @@ from ._censoring import model_for
 from ._cohort import subjects
 from ._cohort.study import Study
 from ._cohort.subjects import CASE, COMPETING
-from ._formulas import constant
 from ._input import clock
 from ._input.design import Design
-from ._table import BATCH_ENTRIES, Formula, Row, Table
+from ._vectors.formulas import constant
+from ._vectors.table import BATCH_ENTRIES, Formula, Row, Table
 
 _HORIZONS_PER_BATCH = 4
 

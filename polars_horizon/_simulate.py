@@ -7,7 +7,7 @@ from numbers import Integral
 
 import polars as pl
 
-from ._errors import HorizonError
+from ._base.errors import HorizonError
 from ._input.clock import moments
 
 _EVENT_RATE, _CENSORING_RATE = 0.1, 0.08

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from .._input.censoring import Cox
 from .._input.design import Design
-from .._table import Table
+from .._vectors.table import Table
 from .cox import CoxModel
 from .kaplan_meier import KaplanMeierModel
 from .known import SuppliedModel, TrainedModel, Uncensored

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._input.design import Design
-from .._table import Table
+from .._vectors.table import Table
 from .kaplan_meier import weights
 
 _VECTOR = pl.List(pl.Float64)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from .._cohort.subjects import CENSORED
-from .._newton import Floats, maximise, whitener
+from .._vectors.newton import Floats, maximise, whitener
 
 
 def _from_here_on(values: Floats) -> Floats:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._cohort.subjects import CENSORED, past
-from .._formulas import constant, positions, ratio, within
-from .._table import Row, Table
+from .._vectors.formulas import constant, positions, ratio, within
+from .._vectors.table import Row, Table
 
 
 def weights(table: Table, c: Row) -> pl.Expr:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from .._base.errors import example, message
 from .._cohort import subjects
 from .._cohort.subjects import CENSORED
-from .._errors import example, message
-from .._formulas import constant, positions, within
 from .._input.design import Design
-from .._table import Row, Table
+from .._vectors.formulas import constant, positions, within
+from .._vectors.table import Row, Table
 from .kaplan_meier import curve, ends_censored, from_here_on, last_value, weights
 
 

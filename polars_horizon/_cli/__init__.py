@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._errors import HorizonError, horizon_errors
+from .._base.errors import HorizonError, horizon_errors
 from .commands import COMMANDS
 from .flags import parser
 from .messages import UsageError, in_flags

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from .._base.progress import progress
 from .._input.clock import as_typed, is_narrow
 from .._input.columns import is_text, named
-from .._progress import progress
 from .columns import Kind, Wanted, locate
 from .csv_text import Text, read_text
 from .csv_values import typed

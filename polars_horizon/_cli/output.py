@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from .._files import replacing
+from .._base.files import replacing
 from .messages import UsageError
 
 # A spreadsheet runs a cell that starts so, unless it is just a number.

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from .._errors import NO_COHORT, example, message
+from .._base.errors import NO_COHORT, example, message
+from .._base.limits import LIMITS, over_limit
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_text
 from .._input.design import Design
-from .._limits import LIMITS, over_limit
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .subjects import CASE, CENSORED, COMPETING, if_eligible, required
 
 DROP_OR_FIX = 'Fill it in, or pass `missing="drop"` to leave such subjects out.'

@@ -11,11 +11,11 @@ from functools import reduce
 
 import polars as pl
 
-from .._errors import message
+from .._base.errors import message
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import Prediction, wrong_length
-from .._table import Row, Table, aggregate, join, over
+from .._vectors.table import Row, Table, aggregate, join, over
 from . import checks, subjects
 
 _WAYS_OUT = (

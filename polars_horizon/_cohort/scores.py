@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import message
+from .._base.errors import message
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
-from .._table import Formula, Row, Table, aggregate, emptied
+from .._vectors.table import Formula, Row, Table, aggregate, emptied
 from . import checks, subjects
 from .read import example_id, repeated_id, values
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._errors import message
-from .._formulas import constant
+from .._base.errors import message
 from .._input.columns import Frame
 from .._input.design import Design
-from .._table import Table
+from .._vectors.formulas import constant
+from .._vectors.table import Table
 from . import scores as scoring
 from . import subjects
 from .read import read
@@ -50,7 +50,8 @@ def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> S
 
 
 def _cohort_columns(design: Design) -> list[str]:
-    return [*design.cohort_keys, *subjects.carried(design), "order", *COUNTS, "problem"]
+    ids = ["id"] * ("id" in design.subject)
+    return [*design.cohort_keys, *subjects.carried(design), *ids, "order", *COUNTS, "problem"]
 
 
 def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: Design) -> Table:

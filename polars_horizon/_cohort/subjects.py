@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._formulas import positions
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
-from .._table import Row, Table
+from .._vectors.formulas import positions
+from .._vectors.table import Row, Table
 
 CENSORED, CASE, COMPETING = 0, 1, 2
 ROUNDING = 2.0**-51
@@ -154,7 +154,7 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
         n=lambda c: c.order.len().cast(pl.Int64),
         n_dropped=lambda c: n_eligible(c) - c.order.len(),
         n_ineligible=lambda c: c.time.len() - n_eligible(c),
-    ).gather(carried(design), "order")
+    ).gather([*carried(design), *["id"] * ("id" in design.subject)], "order")
 
 
 def time_key(time: pl.Expr, status: pl.Expr, design: Design) -> pl.Expr:

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import NO_COHORT, HorizonError, message
-from .._formulas import constant, first_of
+from .._base.errors import NO_COHORT, HorizonError, message
 from .._input import clock
 from .._metrics.base import Metric, Request, Score, mean_loss
-from .._table import Table
+from .._vectors.formulas import constant, first_of
+from .._vectors.table import Table
 from .combine import summed
 from .weightings import EventWeighted, Weighting
 

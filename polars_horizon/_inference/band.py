@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .._newton import Floats
+from .._vectors.newton import Floats
 
 _SIMULATIONS = 20_000
 

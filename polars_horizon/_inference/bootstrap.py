@@ -9,13 +9,13 @@ from typing import Any
 
 import polars as pl
 
+from .._base.errors import HorizonError, guard
+from .._base.limits import check_limit
+from .._base.progress import progress
 from .._cohort.scores import score_vectors
 from .._cohort.study import Study
 from .._cohort.subjects import carried
-from .._errors import HorizonError, guard
-from .._limits import check_limit
-from .._progress import progress
-from .._table import Table, list_column
+from .._vectors.table import Table, list_column
 from .estimates import Estimator
 
 # Replicates run in batches of about this many scores, so memory does not grow with their number.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._formulas import positions, within
-from .._table import Table
+from .._vectors.formulas import positions, within
+from .._vectors.table import Table
 
 
 def summed(table: Table, keys: Sequence[str], vectors: Sequence[str], *columns: pl.Expr) -> Table:

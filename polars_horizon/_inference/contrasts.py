@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import NO_COHORT, guard, message
-from .._formulas import first_of, first_verdict
+from .._base.errors import NO_COHORT, guard, message
+from .._base.limits import LIMITS, over_limit
 from .._input.design import Design
-from .._limits import LIMITS, over_limit
-from .._table import Table, join, over
+from .._vectors.formulas import first_of, first_verdict
+from .._vectors.table import Table, join, over
 
 _RANK, _ALONE = pl.col("model_rank"), pl.col("n_models") == 1
 

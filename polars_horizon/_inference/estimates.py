@@ -10,9 +10,9 @@ import polars as pl
 from .. import _labels
 from .._censoring import model_for
 from .._cohort.study import Study
-from .._formulas import first_of, running_total
 from .._metrics.base import Metric, Request, Score
-from .._table import Row, Table
+from .._vectors.formulas import first_of, running_total
+from .._vectors.table import Row, Table
 
 # What an estimate takes along from its cell.
 CELL_FACTS = ["n", "n_cases", "n_controls", "n_dropped", "problem"]

@@ -9,9 +9,9 @@ from statistics import NormalDist
 
 import polars as pl
 
-from .._formulas import first_of
 from .._metrics.base import Metric
-from .._table import Row, Table, join
+from .._vectors.formulas import first_of
+from .._vectors.table import Row, Table, join
 from .bootstrap import Bootstrap
 
 _ESTIMATE, _SE = pl.col("estimate"), pl.col("se")

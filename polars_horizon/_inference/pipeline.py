@@ -13,7 +13,7 @@ from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import require_pairing
 from .._metrics.base import Metric, Request
-from .._table import Table
+from .._vectors.table import Table
 from .average import INCIDENCE, averaged
 from .bootstrap import Bootstrap, check_level, draws
 from .combine import mean_of_repeats

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from .._errors import message
+from .._base.errors import message
 
 # Five-point Gauss-Lobatto on [0, 1]. Its nodes include the ends, so no jump can hide beside one.
 _NODES = [0, (1 - (3 / 7) ** 0.5) / 2, 0.5, (1 + (3 / 7) ** 0.5) / 2, 1]

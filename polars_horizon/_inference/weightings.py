@@ -12,9 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .._input.clock import Moment, as_duration, moments, number
-from .._table import join
+from .._vectors.table import join
 from .quadrature import line_integrals
 
 _AT = pl.col("horizon_at")

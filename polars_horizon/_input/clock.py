@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .columns import Column, IntoColumn, Source
 
 Moment = float | timedelta

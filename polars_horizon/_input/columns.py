@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 
 Frame = pl.DataFrame | pl.LazyFrame
 IntoColumn = str | pl.Expr

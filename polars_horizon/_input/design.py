@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from .._limits import LIMITS
-from .._table import BATCH_ENTRIES
+from .._base.limits import LIMITS
+from .._vectors.table import BATCH_ENTRIES
 from .censoring import Censoring, KaplanMeier, Supplied
 from .clock import Moment
 from .columns import Column

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from .._errors import HorizonError
-from .._limits import check_limit
+from .._base.errors import HorizonError
+from .._base.limits import check_limit
 from . import clock
 from . import risk as forms
 from .censoring import Cox, KaplanMeier, Supplied

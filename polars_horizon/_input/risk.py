@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from . import clock
 from .clock import Moment
 from .columns import Column, IntoColumn, IntoColumns, Source, is_number, require

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from . import (
     auc,
     average_precision,
@@ -48,3 +48,8 @@ def lookup(names: str | Sequence[str]) -> list[Metric]:
         found = f"has the unknown name {unknown[0]!r}" if unknown else "is empty"
         raise HorizonError(f"`metrics` {found}. Choose from {', '.join(METRICS)}.")
     return [METRICS[name] for name in wanted]
+
+
+def find(text: str) -> Metric | None:
+    """The metric that a result's `metric` column names, if it is one of ours."""
+    return METRICS.get(text)

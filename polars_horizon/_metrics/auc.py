@@ -9,7 +9,7 @@ from __future__ import annotations
 import polars as pl
 
 from .._labels import per_subject
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from . import auc_sweep
 from .base import Metric, Request, Score, mass_sum, one_class, share
 from .ranking import ranked, sorted_mass, unsorted, with_outranked
@@ -64,6 +64,7 @@ AUC = Metric(
     score,
     scale="logit",
     reference_value=0.5,
+    better="higher",
     needs_probability=False,
     prepare=auc_sweep.prepare,
 )

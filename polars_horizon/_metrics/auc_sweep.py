@@ -18,8 +18,8 @@ from .. import _labels
 from .._censoring import model_for
 from .._cohort.study import Study
 from .._cohort.subjects import CASE
-from .._formulas import positions, running_total
-from .._table import Row, Table, aggregate
+from .._vectors.formulas import positions, running_total
+from .._vectors.table import Row, Table, aggregate
 from .base import Request
 from .pairs import outranked
 from .ranking import with_keys

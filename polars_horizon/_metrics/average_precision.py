@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._formulas import ratio
-from .._table import Row, Table
+from .._vectors.formulas import ratio
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, mass_sum, one_class, share
 from .ranking import mass_of_rest, ranked, sorted_mass, with_counts_below
 
@@ -31,5 +31,6 @@ AVERAGE_PRECISION = Metric(
     _score,
     scale="logit",
     interval="bootstrap",
+    better="higher",
     needs_probability=False,
 )

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from .._cohort.study import Study
-from .._formulas import constant
 from .._input.design import Design
 from .._labels import per_subject
-from .._table import Formula, Row, Table
+from .._vectors.formulas import constant
+from .._vectors.table import Formula, Row, Table
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Metric:
     scale: Literal["logit", "log", "identity"] = "identity"
     interval: Literal["influence", "bootstrap", "none"] = "influence"
     reference_value: float | None = None  # chance or ideal, drawn in plots
+    better: Literal["higher", "lower"] | None = None
     needs_probability: bool = True
     needs_horizon: bool = True
     uses_ipcw: bool = True

@@ -9,14 +9,14 @@ from numbers import Integral, Real
 import polars as pl
 
 from .. import _labels
+from .._base.errors import HorizonError, example, message
+from .._base.limits import check_limit
 from .._censoring import kaplan_meier as km
 from .._cohort.scores import PRECISIONS
 from .._cohort.subjects import CASE, CENSORED, past
-from .._errors import HorizonError, example, message
-from .._formulas import ratio, within
 from .._input.design import Design
-from .._limits import check_limit
-from .._table import Row, Table
+from .._vectors.formulas import ratio, within
+from .._vectors.table import Row, Table
 from .base import Request
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import polars as pl
 
 from .._labels import with_risks
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, mean_loss, observed_risk, one_class, per_mass
 
 
@@ -40,5 +40,5 @@ def _ipa(cells: Table, request: Request) -> Score:
     )
 
 
-BRIER = Metric("brier", "Brier score", _brier, scale="logit")
-IPA = Metric("ipa", "Index of prediction accuracy", _ipa, reference_value=0)
+BRIER = Metric("brier", "Brier score", _brier, scale="logit", better="lower")
+IPA = Metric("ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher")

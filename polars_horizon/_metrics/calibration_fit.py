@@ -7,7 +7,7 @@ from collections.abc import Callable
 import polars as pl
 
 from .._labels import masses, with_risks
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, one_class, per_mass
 from .log_loss import complement
 

@@ -14,9 +14,9 @@ import polars as pl
 from .._censoring.kaplan_meier import from_here_on
 from .._cohort.study import Study
 from .._cohort.subjects import CASE
-from .._formulas import constant, positions, running_total
 from .._labels import per_subject
-from .._table import Formula, Row, Table
+from .._vectors.formulas import constant, positions, running_total
+from .._vectors.table import Formula, Row, Table
 from . import uno_strata
 from .base import Metric, Request, Score, share
 from .pairs import outranked, with_ranks
@@ -125,6 +125,7 @@ HARRELL_C = Metric(
     _harrell,
     scale="logit",
     reference_value=0.5,
+    better="higher",
     needs_probability=False,
     needs_horizon=False,
     uses_ipcw=False,

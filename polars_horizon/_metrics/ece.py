@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._table import Table
+from .._vectors.table import Table
 from .base import Metric, Request, Score
 from .bins import binned
 
@@ -17,4 +17,6 @@ def _score(cells: Table, request: Request) -> Score:
     return Score(cells, lambda c: c.gap_sum / c.total, lambda c: {"no_follow_up": ~c.all_followed})
 
 
-ECE = Metric("ece", "Expected calibration error", _score, interval="none", reference_value=0)
+ECE = Metric(
+    "ece", "Expected calibration error", _score, interval="none", reference_value=0, better="lower"
+)

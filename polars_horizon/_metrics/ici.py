@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._table import Formula, Row, Table
+from .._vectors.table import Formula, Row, Table
 from .base import Metric, Request, Score, mass_sum
 from .calibration_fit import FIT_INPUTS, logit, unfit, with_logits
 
@@ -33,4 +33,11 @@ def _score(cells: Table, request: Request) -> Score:
     )
 
 
-ICI = Metric("ici", "Integrated calibration index", _score, interval="none", reference_value=0)
+ICI = Metric(
+    "ici",
+    "Integrated calibration index",
+    _score,
+    interval="none",
+    reference_value=0,
+    better="lower",
+)

@@ -10,8 +10,8 @@ import polars as pl
 
 from .._cohort.study import Study
 from .._cohort.subjects import ROUNDING, on_time_scale
-from .._formulas import ratio
-from .._table import Row, Table
+from .._vectors.formulas import ratio
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, share
 from .concordance import compare_cases
 
@@ -52,6 +52,7 @@ INCIDENT_AUC = Metric(
     scale="logit",
     interval="bootstrap",
     reference_value=0.5,
+    better="higher",
     needs_probability=False,
     uses_ipcw=False,
     prepare=_prepare,

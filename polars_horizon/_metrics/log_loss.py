@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from .._labels import with_risks
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, mean_loss
 
 
@@ -27,4 +27,4 @@ def _score(cells: Table, request: Request) -> Score:
     )
 
 
-LOG_LOSS = Metric("log_loss", "Log loss", _score)
+LOG_LOSS = Metric("log_loss", "Log loss", _score, better="lower")

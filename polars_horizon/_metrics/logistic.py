@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from .._newton import Floats, Objective, maximise, whitener
+from .._vectors.newton import Floats, Objective, maximise, whitener
 
 _KNOT_QUANTILES: tuple[list[float], ...] = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
 _BLOCK = 6000  # subjects at a time, which keeps the arithmetic in the processor's cache

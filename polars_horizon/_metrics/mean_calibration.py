@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from .._labels import with_risks
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, mass_sum, observed_risk, observed_risk_influence
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from .._formulas import running_count, running_total
-from .._table import Formula, Row, Table
+from .._vectors.formulas import running_count, running_total
+from .._vectors.table import Formula, Row, Table
 from .ranking import with_keys
 
 # A plan cannot loop over the bits that the data turns out to need. It has a step for each bit that

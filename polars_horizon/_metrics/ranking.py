@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._formulas import running_total
-from .._table import Row, Table
+from .._vectors.formulas import running_total
+from .._vectors.table import Row, Table
 
 _MASSES = {"case": ["case_mass"], "non_case": ["non_case_mass", "control_mass"]}
 

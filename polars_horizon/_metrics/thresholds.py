@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from .._labels import per_subject
-from .._table import Row, Table
+from .._vectors.table import Row, Table
 from .base import Metric, Request, Score, share
 from .bins import as_scores_are
 from .ranking import from_key, key, mass_of_first, mass_of_rest, ranked, with_counts_below

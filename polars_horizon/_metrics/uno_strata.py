@@ -10,9 +10,9 @@ from __future__ import annotations
 import polars as pl
 
 from .._censoring.kaplan_meier import weights
-from .._formulas import constant, positions, ratio, running_total, within
 from .._labels import per_subject
-from .._table import Row, Table
+from .._vectors.formulas import constant, positions, ratio, running_total, within
+from .._vectors.table import Row, Table
 from .base import Request, Score, share
 from .pairs import between, outranked
 

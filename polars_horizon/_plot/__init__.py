@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from .._errors import horizon_errors
+from .._base.errors import horizon_errors
 from .._input.resolve import to_polars
 from .._results.method import ArrowStream
 from .extra import plot_extra

@@ -7,7 +7,7 @@ import math
 import altair as alt
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .canvas import COLOURS, Canvas, Drawing
 
 _ROLES = {"case": COLOURS[1], "competing": COLOURS[3], "control": COLOURS[0], "censored": "#bbbbbb"}

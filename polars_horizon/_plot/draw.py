@@ -6,7 +6,7 @@ from collections import Counter
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from . import cohort, curves, estimates
 from .canvas import Canvas, Chart, Drawing, Style, finished
 from .shapes import Names, Roles, Shape, roles_of, shape_of

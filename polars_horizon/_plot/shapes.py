@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .._inference.average import AVERAGE_KEYS
 from .._input.clock import is_time
 from .._input.columns import Source

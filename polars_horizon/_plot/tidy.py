@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .._input.columns import named
 from .shapes import LABELS, Roles, Shape
 from .text import in_units, key_text

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from .._errors import HorizonError, horizon_errors
-from .._files import replacing
+from .._base.errors import HorizonError, horizon_errors
+from .._base.files import replacing
 from .._inference.weightings import Weighting
 from .._input.resolve import to_polars
 from .._input.risk import Risk

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
 from .._inference.weightings import Weighting
 from .._input.columns import named
 from .._input.resolve import resolve

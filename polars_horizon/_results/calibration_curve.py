@@ -8,10 +8,9 @@ from typing import Unpack
 import polars as pl
 
 from .. import _labels
+from .._base.errors import HorizonError
 from .._censoring.kaplan_meier import KaplanMeierModel
 from .._cohort.study import assemble
-from .._errors import HorizonError
-from .._formulas import first_of, within
 from .._inference.bootstrap import Bootstrap, check_level
 from .._inference.estimates import cell_problem, unusable
 from .._inference.intervals import with_intervals
@@ -23,7 +22,8 @@ from .._input.vocabulary import Vocabulary
 from .._metrics import bins as binning
 from .._metrics.base import Metric, Request, Score
 from .._metrics.ici import not_smoothed, with_smooth
-from .._table import Formula, Row, Table
+from .._vectors.formulas import first_of, within
+from .._vectors.table import Formula, Row, Table
 from .method import finish, method
 
 _SMOOTH_POINTS = 101

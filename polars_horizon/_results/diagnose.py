@@ -10,7 +10,6 @@ from .. import _labels
 from .._censoring.kaplan_meier import weights
 from .._cohort.study import assemble
 from .._cohort.subjects import CENSORED, COMPETING
-from .._formulas import first_of, ratio
 from .._inference.estimates import cell_problem, unusable
 from .._input.columns import Frame
 from .._input.design import Design
@@ -19,7 +18,8 @@ from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._metrics.base import Request, observed_risk
 from .._metrics.mean_calibration import with_mean_risk
-from .._table import Formula, Row, Table
+from .._vectors.formulas import first_of, ratio
+from .._vectors.table import Formula, Row, Table
 from .method import finish, method
 
 _FEW = 30

@@ -8,9 +8,9 @@ from typing import Unpack
 import polars as pl
 
 from .. import _labels
+from .._base.errors import HorizonError, guard
 from .._cohort.study import assemble
 from .._cohort.subjects import past
-from .._errors import HorizonError, guard
 from .._inference.estimates import cell_problem
 from .._input.columns import Frame
 from .._input.resolve import resolve

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
 import polars as pl
 
-from .._errors import HorizonError, guard, horizon_errors
+from .._base.errors import HorizonError, guard, horizon_errors
 from .._input.columns import Frame
 from .._input.resolve import to_polars
 from .._input.vocabulary import DEFAULTS, Vocabulary

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._errors import HorizonError, message
-from .._formulas import first_of
+from .._base.errors import HorizonError, message
 from .._inference.average import AVERAGE_KEYS, averaged, check_weighting, weighed, weighted_mean
 from .._inference.weightings import EventWeighted, Uniform, Weighting
 from .._input import clock
 from .._input.columns import Frame, IntoColumns, Source, is_number, named
-from .._table import Table, join
+from .._vectors.formulas import first_of
+from .._vectors.table import Table, join
 from .method import finish, method
 
 _COUNTS = ["n", "n_dropped", "n_cases", "n_controls"]

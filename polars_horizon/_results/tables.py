@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Unpack
 
 import polars as pl
 
-from .._errors import HorizonError
+from .._base.errors import HorizonError
+from .._base.limits import check_limit
 from .._inference.average import AVERAGE_KEYS, check_weighting
 from .._inference.bootstrap import Bootstrap
 from .._inference.contrasts import contrasts
@@ -20,7 +21,6 @@ from .._input.design import Design
 from .._input.resolve import require_pairing, resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._limits import check_limit
 from .._metrics import lookup
 from .._metrics.base import Metric, Request
 from .._metrics.bins import check_bins, describe

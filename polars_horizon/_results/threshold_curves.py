@@ -10,9 +10,9 @@ from typing import Unpack
 import polars as pl
 
 from .. import _labels
+from .._base.errors import HorizonError
+from .._base.limits import check_limit
 from .._cohort.study import assemble
-from .._errors import HorizonError
-from .._formulas import first_verdict
 from .._inference.estimates import cell_problem, scored
 from .._inference.intervals import with_intervals
 from .._inference.pipeline import infer
@@ -21,9 +21,9 @@ from .._input.design import Design
 from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._limits import check_limit
 from .._metrics.base import Metric, Request
 from .._metrics.thresholds import DECISION, ROC, at_thresholds, row_per_threshold
+from .._vectors.formulas import first_verdict
 from .method import checked_in_order, finish, method, published
 from .tables import Interval
 

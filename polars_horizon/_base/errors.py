@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from string import Formatter
+from typing import Any
 
 import polars as pl
 
@@ -18,6 +20,34 @@ class HorizonError(ValueError):
     """The input is invalid. The message names the column, a bad value and the remedy."""
 
     __module__ = "polars_horizon"
+
+    def __init__(self, kind: str, template: str | None = None, /, **arguments: Any) -> None:
+        parts = [kind] if template is None else _parts(template, arguments)
+        super().__init__("".join(map(str, parts)))
+        self.kind, self.arguments = kind, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HorizonError, self.args, vars(self)
+
+
+def _parts(template: str, arguments: dict[str, Any]) -> Iterator[str | pl.Expr]:
+    """`{name}` is an argument. `{@ci}` names an option of the call, and `{@ci:0.95}` sets it."""
+    formatter = Formatter()
+    for literal, field, spec, conversion in formatter.parse(template):
+        yield literal
+        if field is None:
+            continue
+        if field.startswith("@"):
+            yield f"`{field[1:]}={spec}`" if spec else f"`{field[1:]}`"
+        elif isinstance(value := arguments[field], pl.Expr):
+            yield value
+        else:
+            yield format(formatter.convert_field(value, conversion), spec or "")
+
+
+def problem(kind: str, template: str, /, **arguments: Any) -> pl.Expr:
+    """A `HorizonError` for a plan to raise. It is null when an argument from the data is."""
+    return message(*_parts(template, arguments))
 
 
 # Most texts recur, and making a literal is slow.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._errors import HorizonError
+from .errors import HorizonError
 
 LIMITS = {
     "listed cells": 100_000,  # models x horizons x landmarks

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from ._errors import text
+from .._base.errors import text
 
 
 def positions(vector: pl.Expr) -> pl.Expr:

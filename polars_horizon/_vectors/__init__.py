@@ -1,0 +1,1 @@
+"""Computing on rows that hold whole vectors. Nothing here knows about predictions."""
