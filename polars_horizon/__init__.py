@@ -5,8 +5,8 @@ from ._base.errors import HorizonError
 from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
-from ._input.censoring import Cox, KaplanMeier, Supplied
-from ._input.clock import Dates
+from ._input.censoring import Cox, KaplanMeier, Mature, Supplied
+from ._input.dates import Dates
 from ._input.risk import Survival
 from ._plot import plot
 from ._report import report
@@ -29,6 +29,7 @@ __all__ = [
     "EventWeighted",
     "HorizonError",
     "KaplanMeier",
+    "Mature",
     "Piecewise",
     "Supplied",
     "Survival",

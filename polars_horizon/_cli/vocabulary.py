@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._input.censoring import Censoring, Cox, KaplanMeier, Supplied
-from .._input.clock import Dates, Moment
+from .._input.clock import Moment
 from .._input.columns import is_number, named
+from .._input.dates import Dates
 from .._input.risk import Risk, Survival
 from .._input.vocabulary import CHOICES
 from .columns import Kind, Wanted
@@ -216,11 +217,11 @@ def _one_model(flag: str, parts: list[_Prediction]) -> str | dict[Moment | None,
     return columns.get(None, columns)
 
 
-def _censoring(flags: Namespace, training: pl.LazyFrame | None) -> Censoring:
+def _censoring(flags: Namespace, training: pl.LazyFrame | None) -> Censoring | None:
     if flags.cox:
         return Cox(flags.cox)
     if not flags.supplied:
-        return KaplanMeier(flags.strata, training)
+        return KaplanMeier(flags.strata, training) if flags.strata or training is not None else None
     at_time, *at_horizon = _predictions(flags.supplied)
     if not at_horizon:
         raise UsageError("--supplied takes the column of G(T-) and then that of G(h). Give both.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from .._base.errors import NO_COHORT, example, message
+from .._base.errors import NO_COHORT, example, message, problem
 from .._base.limits import LIMITS, over_limit
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_text
@@ -70,6 +70,8 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
             )
         )
         yield _bad_time(c, design, label("time"))
+    if design.delayed:
+        yield _bad_entry(c, design)
     if design.missing != "drop":
         for name in required(design):
             absent = if_eligible(c, design, c[name].is_null()).any()
@@ -113,6 +115,19 @@ def _bad_time(c: Row, design: Design, label: str) -> pl.Expr:
         worst = clock.as_duration(worst).dt.to_string("polars")
         remedy = "Follow-up cannot end before it starts. Check the dates."
     return message(f"{label} has the value ", worst, f". {remedy}")
+
+
+def _bad_entry(c: Row, design: Design) -> pl.Expr:
+    worst = c.entry.filter((c.entry < 0) | c.entry.is_infinite() | (c.entry >= c.time)).min()
+    if design.subject["entry"].dtype == pl.Duration:
+        worst = clock.as_duration(worst).dt.to_string("polars")
+    return problem(
+        "bad_entry",
+        "{@entry} column {column!r} has the value {value}. An entry is 0 or more, and before the "
+        "subject's {@time}. Leave out those who were never under observation.",
+        column=design.subject["entry"].name,
+        value=worst,
+    )
 
 
 def _bad_codes(c: Row, design: Design) -> tuple[pl.Expr, str]:

@@ -19,7 +19,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     columns = {}
     for name, column in design.subject.items():
         value = raw[name].fill_nan(None) if column.dtype.is_float() else raw[name]
-        if name == "time":
+        if name in ("time", "entry", "observable"):
             value = clock.as_number(value, column.dtype)
         elif name.startswith("stratum_") or (name != "id" and is_text(column.dtype)):
             value = as_string(value, column.dtype)
@@ -53,12 +53,12 @@ def _status(design: Design, event: pl.Expr) -> pl.Expr:
 
 def required(design: Design) -> list[str]:
     """The columns without which a subject is missing."""
-    return [name for name in design.subject if name not in ("id", "g_time")]
+    return [name for name in design.subject if name not in ("id", "g_time", "observable")]
 
 
 def carried(design: Design) -> list[str]:
     """The vectors that later steps use."""
-    names = design.subject_like("weight", "cluster", "covariate_", "g_time")
+    names = design.subject_like("entry", "observable", "weight", "cluster", "covariate_", "g_time")
     return ["time", "status", *names, *["stratum"] * design.stratified]
 
 

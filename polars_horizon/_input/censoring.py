@@ -47,4 +47,13 @@ class Supplied:
     at_horizon: IntoColumn | Mapping[Any, IntoColumn]
 
 
-Censoring = KaplanMeier | Cox | Supplied
+@dataclass(frozen=True, eq=False)
+class Mature:
+    """Score a prediction at a horizon only if that horizon has passed by `until`.
+
+    Nobody is weighted, and nothing is assumed about censoring. It needs `ph.EventLog`, or
+    `ph.Dates` with one `until` for everyone.
+    """
+
+
+Censoring = KaplanMeier | Cox | Supplied | Mature

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -14,60 +14,38 @@ from typing import Any
 import polars as pl
 
 from .._base.errors import HorizonError
-from .columns import Column, IntoColumn, Source
+from .columns import Column
 
 Moment = float | timedelta
 VALID_TIMES = "Use finite values, neither negative nor null."
 
 
-@dataclass(frozen=True, eq=False)
-class Dates:
-    """Follow-up given as dates, for `time=`. It stands for both `time` and `event`.
-
-    Args:
-        start: The date of entry.
-        event_date: The date of the event. Null or after `until` means censored at `until`.
-        until: The end of follow-up: a column, or one date for everyone.
-
-    Horizons and landmarks are then timedeltas. With `cause`, `event_date` is the date of any event,
-    and the `event` column says which it was.
-    """
-
-    start: IntoColumn
-    event_date: IntoColumn
-    until: IntoColumn | date
-
-    def resolve(self, source: Source) -> tuple[Column, Column]:
-        if isinstance(self.until, str) and self.until not in source.schema:
-            raise HorizonError(
-                f"`until` is {self.until!r}, which is not a column. Name one, or give one date "
-                "for everyone as a `datetime.date`."
-            )
-        until = pl.lit(self.until) if isinstance(self.until, date) else self.until
-        start, event, end = (
-            source.column("time", given, _is_date, "Date or Datetime")
-            for given in (self.start, self.event_date, until)
-        )
-        zones = {
-            getattr(c.dtype, "time_zone", None) for c in (start, event, end) if c.dtype != pl.Null
-        }
-        if len(zones) > 1:
-            raise HorizonError(
-                f"The dates in `ph.Dates` mix the time zones {sorted(map(str, zones))}. "
-                "Convert them to one."
-            )
-        # An event at any hour of the last day is observed, at the end of follow-up.
-        by_day = end.dtype == pl.Date and event.dtype == pl.Datetime
-        happened = event.expr.dt.date() if by_day else event.expr
-        observed = (happened <= end.expr).fill_null(event.expr.is_not_null())
-        entry = start.expr.cast(pl.Date) if start.dtype == pl.Null else start.expr
-        time = pl.min_horizontal(event.expr, end.expr) - entry
-        name = f"{event.name} or until, minus {start.name}"
-        return source.column("time", time.alias(name)), Column(observed, event.name, pl.Boolean())
+UNITS = {
+    "seconds": timedelta(seconds=1),
+    "minutes": timedelta(minutes=1),
+    "hours": timedelta(hours=1),
+    "days": timedelta(days=1),
+    "weeks": timedelta(weeks=1),
+    "months": timedelta(days=365.25 / 12),
+    "years": timedelta(days=365.25),
+}
+# A bare "m" could be minutes or months.
+SHORT_UNITS = dict(zip(("s", "min", "h", "d", "w", "mo", "y"), UNITS, strict=True))
+_SPELLINGS = SHORT_UNITS | {word: unit for unit in UNITS for word in (unit, unit[:-1])}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)(?:,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?))?")
 
 
-def _is_date(dtype: pl.DataType) -> bool:
-    return dtype in (pl.Date, pl.Datetime, pl.Null)
+def parse_duration(text: str) -> timedelta | None:
+    """Read "30d", "6 months", or "365 days 12:00:00" as pandas writes it."""
+    found = _DURATION.fullmatch(text.lower())
+    if found is None or found[2] not in _SPELLINGS:
+        return None
+    hours, minutes, seconds = (float(part or 0) for part in found.groups()[2:])
+    clock = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    try:
+        return float(found[1]) * UNITS[_SPELLINGS[found[2]]] + clock
+    except OverflowError:
+        return None
 
 
 def is_time(dtype: pl.DataType) -> bool:
@@ -91,6 +69,14 @@ def as_duration(microseconds: pl.Expr) -> pl.Expr:
 def as_typed(expr: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """`as_number`, reading a narrow float as the decimal that it prints as. For few values."""
     return as_number(expr.cast(pl.String) if is_narrow(dtype) else expr, dtype)
+
+
+def like(column: Column, dtype: pl.DataType) -> Column:
+    """Times rounded as those of another column are, so that values typed alike tie."""
+    if column.dtype == dtype or not (is_narrow(dtype) or is_narrow(column.dtype)):
+        return column
+    typed = as_typed(column.expr, column.dtype)
+    return column._replace(expr=typed.cast(dtype) if is_narrow(dtype) else typed)
 
 
 def is_invalid(number: pl.Expr) -> pl.Expr:

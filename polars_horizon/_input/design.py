@@ -8,7 +8,7 @@ import polars as pl
 
 from .._base.limits import LIMITS
 from .._vectors.table import BATCH_ENTRIES
-from .censoring import Censoring, KaplanMeier, Supplied
+from .censoring import Censoring, KaplanMeier, Mature, Supplied
 from .clock import Moment
 from .columns import Column
 from .risk import Prediction
@@ -18,7 +18,8 @@ from .risk import Prediction
 class Design:
     """Columns are keyed by their internal names, so the caller's names never collide with ours."""
 
-    # One value per subject: id, time, event, weight, cluster, stratum_*, covariate_*, g_time.
+    # One value per subject: id, time, event, entry, observable, weight, cluster, stratum_*,
+    # covariate_*, g_time.
     subject: dict[str, Column]
     # Keys that the data holds: by_*, landmark, model_*, horizon, repeat.
     keys: dict[str, Column] = field(default_factory=dict)
@@ -31,7 +32,9 @@ class Design:
     censored: list[str] | None = None
     controls: str = "non_cases"
     censoring: Censoring = field(default_factory=KaplanMeier)
-    censored_at_horizon: str = "unknown"
+    # Whether the call left `censoring` out, so that calibration may let it depend on the risk.
+    censoring_by_risk: bool = False
+    censored_at_horizon: str = "auto"
     missing: str = "raise"
     # What is to be computed from a risk in [0, 1], if anything is.
     probabilities_for: str | None = None
@@ -133,6 +136,14 @@ class Design:
     @property
     def supplied(self) -> bool:
         return isinstance(self.censoring, Supplied)
+
+    @property
+    def mature(self) -> bool:
+        return isinstance(self.censoring, Mature)
+
+    @property
+    def delayed(self) -> bool:
+        return "entry" in self.subject
 
     @property
     def paired(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -14,8 +15,8 @@ from .._base.errors import HorizonError
 from .._base.limits import check_limit
 from . import clock
 from . import risk as forms
-from .censoring import Cox, KaplanMeier, Supplied
-from .clock import Dates, Moment
+from .censoring import Censoring, KaplanMeier, Mature, Supplied
+from .clock import Moment
 from .columns import (
     CENSORED_LABELS,
     Column,
@@ -27,6 +28,7 @@ from .columns import (
     is_text,
     require,
 )
+from .dates import Dates, is_date
 from .design import Design
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary
 
@@ -62,7 +64,10 @@ def resolve(
     source = Source(frame)
     binary = options["outcome"] is not None
     subject = _outcome(source, options) if binary else _follow_up(source, options)
-    subject |= _sampling(source, options) | _censoring_columns(source, options)
+    censoring = options["censoring"] or KaplanMeier()
+    subject |= _sampling(source, options) | _censoring_columns(source, censoring, options)
+    if options["entry"] is not None:
+        subject["entry"] = _entry(source, subject["time"], censoring, options)
     horizon = None if binary else _horizon(source, risk, options, needs_horizon)
     landmark = _times(source, "landmark", options["landmark"])
     predictions = forms.predictions(source, risk, horizon)
@@ -86,7 +91,8 @@ def resolve(
         cause=options["cause"],
         censored=_censored(options),
         controls=options["controls"],
-        censoring=options["censoring"],
+        censoring=censoring,
+        censoring_by_risk=options["censoring"] is None and not binary,
         censored_at_horizon=options["censored_at_horizon"],
         missing=options["missing"],
         probabilities_for=probabilities_for,
@@ -122,10 +128,10 @@ def check_choices(options: Vocabulary) -> None:
             raise HorizonError(
                 f"`{name}` is {value!r}. Choose from {', '.join(map(repr, choices))}."
             )
-    if not isinstance(options["censoring"], KaplanMeier | Cox | Supplied):
+    if not isinstance(options["censoring"], Censoring | None):
         raise HorizonError(
             f"`censoring` is {options['censoring']!r}. "
-            "Use `ph.KaplanMeier()`, `ph.Cox(...)` or `ph.Supplied(...)`."
+            "Use `ph.KaplanMeier()`, `ph.Cox(...)`, `ph.Supplied(...)` or `ph.Mature()`."
         )
 
 
@@ -135,8 +141,9 @@ def _numbered(prefix: str, columns: Iterable[Column]) -> dict[str, Column]:
 
 def _outcome(source: Source, options: Vocabulary) -> dict[str, Column]:
     assert options["outcome"] is not None
-    plain = all(value is None for value in vars(options["censoring"]).values())
-    for name in ("time", "event", "horizon", "landmark", "cause", "censoring"):
+    censoring = options["censoring"]
+    plain = isinstance(censoring, KaplanMeier) and censoring.strata is censoring.data is None
+    for name in ("time", "event", "entry", "horizon", "landmark", "cause", "censoring"):
         unused = dict(options)[name] is None or (name == "censoring" and plain)
         if not unused and not _is_default(options, name):
             raise HorizonError(f"A binary `outcome` has no `{name}`. Leave out one of the two.")
@@ -152,13 +159,13 @@ def _follow_up(source: Source, options: Vocabulary) -> dict[str, Column]:
                 "`ph.Dates` says who had an event. Leave out `event`, or, if it tells competing "
                 "events apart, name one with `cause=`."
             )
-        return dict(zip(("time", "event"), given.resolve(source), strict=True))
+        return dict(zip(("time", "event"), given.calendar(source).follow_up(), strict=True))
     event = source.column("event", options["event"])
     check_cause(event, cause, censored)
     if not isinstance(given, Dates):
         time = source.column("time", given, clock.is_time, "a number, or use `ph.Dates`")
         return {"time": time, "event": event}
-    time, observed = given.resolve(source)
+    time, observed = given.calendar(source).follow_up()
     code, none = event.expr, pl.lit(0)
     if is_text(event.dtype):
         code, none = code.cast(pl.String), pl.lit((censored or CENSORED_LABELS)[0])
@@ -221,8 +228,37 @@ def _compound(columns: list[Column]) -> Column:
     return Column(pl.concat_str(parts, separator="|"), name, pl.String())
 
 
-def _censoring_columns(source: Source, options: Vocabulary) -> dict[str, Column]:
-    censoring = options["censoring"]
+def _entry(source: Source, time: Column, censoring: Censoring, options: Vocabulary) -> Column:
+    if not isinstance(censoring, KaplanMeier) or censoring.data is not None:
+        raise HorizonError(
+            "entry_with_censoring",
+            "With {@entry}, subjects are weighted by the cohort's own risk sets. Leave out "
+            "{@censoring}, or give it only {@strata}.",
+        )
+    assert options["entry"] is not None
+    entry, dates = source.column("entry", options["entry"]), options["time"]
+    if isinstance(dates, Dates) and is_date(entry.dtype):
+        calendar = dates.calendar(source)
+        name = f"{entry.name} minus {calendar.start.name}"
+        return calendar.since_start(calendar.instant(entry), name)
+    require("entry", entry, clock.is_time, "the type of `time`")
+    clock.check_same_kind(time=time.dtype, entry=entry.dtype)
+    return clock.like(entry, time.dtype)
+
+
+def _censoring_columns(
+    source: Source, censoring: Censoring, options: Vocabulary
+) -> dict[str, Column]:
+    if isinstance(censoring, Mature):
+        dates = options["time"]
+        if not (isinstance(dates, Dates) and isinstance(dates.until, date)):
+            raise HorizonError(
+                "mature_needs_one_date",
+                "Scoring only mature predictions needs dates, with one {@until} for everyone: a "
+                "subject's last contact depends on its outcome. Give that date, or leave out "
+                "{@censoring}.",
+            )
+        return {"observable": dates.calendar(source).observable()}
     if isinstance(censoring, Supplied):
         return {"g_time": source.column("at_time", censoring.at_time, is_number, "a number")}
     if isinstance(censoring, KaplanMeier):
@@ -311,10 +347,7 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
     subject = _follow_up(source, options) | {name: groups[name] for name in strata}
     time, own = subject["time"], design.subject["time"].dtype
     clock.check_same_kind(time=own, data=time.dtype)
-    if time.dtype != own and (clock.is_narrow(own) or clock.is_narrow(time.dtype)):
-        # Times that were typed alike have to tie across the two cohorts.
-        typed = clock.as_typed(time.expr, time.dtype)
-        subject["time"] = time._replace(expr=typed.cast(own) if clock.is_narrow(own) else typed)
+    subject["time"] = clock.like(time, own)
     if "weight" in design.subject and has(design.subject["weight"]):
         subject["weight"] = design.subject["weight"]
     keys = {key: groups[key] for key in shared_keys}

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypedDict
 
-from .censoring import Censoring, KaplanMeier
-from .clock import Dates, Moment
+from .censoring import Censoring
+from .clock import Moment
 from .columns import IntoColumn, IntoColumns
+from .dates import Dates
 
 
 class Vocabulary(TypedDict, total=False):
@@ -17,6 +18,8 @@ class Vocabulary(TypedDict, total=False):
         `ph.Survival(...)`; or `{model: any of these}`.
     time: Follow-up, as a number or Duration; or `ph.Dates(...)`, which also gives `event`.
     event: Boolean or 0/1, where 0 is censored. Other codes need `cause`.
+    entry: When a subject comes under observation, on the scale of `time`, or as a date with
+        `ph.Dates`. It is at risk at t if `entry < t <= time`.
     outcome: A binary outcome, instead of `time`, `event` and `horizon`.
     horizon: A column, or one or more numbers or timedeltas.
     model: The column or columns that name the model, if the frame has them.
@@ -29,9 +32,10 @@ class Vocabulary(TypedDict, total=False):
     censored: The label or labels that mean censored, when events are text. Without it,
         "censored" and "0" do.
     controls: "non_cases", or "event_free" to leave competing events out of the controls.
-    censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)` or `ph.Supplied(...)`.
-    censored_at_horizon: "unknown", or "control" to count a censoring exactly at the horizon
-        as a control.
+    censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)`, `ph.Supplied(...)` or `ph.Mature()`. Left
+        out, it is Kaplan-Meier, which calibration fits within groups of risk.
+    censored_at_horizon: A subject censored exactly at the horizon is "unknown" or a "control".
+        "auto" is "unknown", except where that would leave no control.
     weight: Sampling weights.
     cluster: The independent unit, for intervals.
     repeat: A column that numbers repeats of cross-validation, to average over.
@@ -41,6 +45,7 @@ class Vocabulary(TypedDict, total=False):
 
     time: IntoColumn | Dates
     event: IntoColumn
+    entry: IntoColumn | None
     outcome: IntoColumn | None
     horizon: IntoColumn | Moment | Iterable[Moment] | None
     model: IntoColumns | None
@@ -50,8 +55,8 @@ class Vocabulary(TypedDict, total=False):
     cause: int | str | None
     censored: str | Sequence[str] | None
     controls: Literal["non_cases", "event_free"]
-    censoring: Censoring
-    censored_at_horizon: Literal["unknown", "control"]
+    censoring: Censoring | None
+    censored_at_horizon: Literal["auto", "unknown", "control"]
     weight: IntoColumn | None
     cluster: IntoColumns | None
     repeat: IntoColumn | None
@@ -61,6 +66,7 @@ class Vocabulary(TypedDict, total=False):
 DEFAULTS = Vocabulary(
     time="time",
     event="event",
+    entry=None,
     outcome=None,
     horizon="horizon",
     model="model",
@@ -70,8 +76,8 @@ DEFAULTS = Vocabulary(
     cause=None,
     censored=None,
     controls="non_cases",
-    censoring=KaplanMeier(),
-    censored_at_horizon="unknown",
+    censoring=None,
+    censored_at_horizon="auto",
     weight=None,
     cluster=None,
     repeat=None,
@@ -80,6 +86,6 @@ DEFAULTS = Vocabulary(
 
 CHOICES = {
     "controls": ("non_cases", "event_free"),
-    "censored_at_horizon": ("unknown", "control"),
+    "censored_at_horizon": ("auto", "unknown", "control"),
     "missing": ("raise", "drop", "skip_model"),
 }

@@ -281,7 +281,7 @@ def test_an_event_during_the_last_day_is_observed():
         {"entry": date(2020, 1, 1), "on": [datetime(2020, 1, 3, 9), datetime(2020, 1, 4)]}
     )
     time = ph.Dates("entry", "on", until=date(2020, 1, 3))
-    assert data.horizon.label(time=time, horizon=2 * DAY)["role"].to_list() == ["case", "censored"]
+    assert data.horizon.label(time=time, horizon=3 * DAY)["role"].to_list() == ["case", "censored"]
 
 
 @pytest.mark.parametrize(
