@@ -1,7 +1,7 @@
 """How good are your risk predictions? Importing this package adds `.horizon` to Polars."""
 
 from . import _namespace as _namespace
-from ._base.errors import HorizonError
+from ._base.errors import HorizonError, horizon_errors
 from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
@@ -46,6 +46,7 @@ __all__ = [
     "diagnose_curve",
     "distribute",
     "evaluate",
+    "horizon_errors",
     "label",
     "plot",
     "report",

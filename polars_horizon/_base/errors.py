@@ -1,9 +1,17 @@
-"""The package's one exception, and how a lazy plan comes to raise it."""
+"""The package's one exception, and how a lazy plan comes to raise it.
+
+An error is a kind, a template and arguments. In a template:
+
+- `{column}` and `{column!r}` are an argument. Users' text is only ever passed this way.
+- `{@ci}` names an option of the call, and `{@ci:0.95}` sets it. The value may hold arguments.
+- `{which!o}` names the option that the argument `which` holds.
+"""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from string import Formatter
@@ -11,43 +19,96 @@ from typing import Any
 
 import polars as pl
 
-_OPEN, _CLOSE = "HorizonError: ", " (polars_horizon)"
-# Starts each problem that further cohorts could put right, which `distribute` goes by.
 NO_COHORT = "No cohort has "
+Option = Callable[[str, str | None], str]
+
+# In a plan, an error is its message, this mark, and the JSON from which to make it again.
+_RECIPE = "\x1e\N{INVISIBLE PLUS}"
+_OPEN, _NEWLINE = "# HorizonError: ", "\N{SYMBOL FOR NEWLINE}"
+_FORMATTER = Formatter()
+
+
+def _in_python(name: str, value: str | None) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value}`"
 
 
 class HorizonError(ValueError):
-    """The input is invalid. The message names the column, a bad value and the remedy."""
+    """The input is invalid. The message names the column, a bad value and the remedy.
+
+    Attributes:
+        kind: A short name for what is wrong, such as "repeated_id".
+        arguments: What the message quotes, by name. Values found in the data are text.
+    """
 
     __module__ = "polars_horizon"
 
     def __init__(self, kind: str, template: str | None = None, /, **arguments: Any) -> None:
-        parts = [kind] if template is None else _parts(template, arguments)
-        super().__init__("".join(map(str, parts)))
-        self.kind, self.arguments = kind, arguments
+        if template is None:
+            kind, template, arguments = "invalid", "{text}", {"text": kind}
+        self.kind, self.template, self.arguments = kind, template, arguments
+        super().__init__(self.worded(_in_python))
+
+    def worded(self, option: Option, template: str | None = None) -> str:
+        """The message, or another template, with options written by `option(name, value)`."""
+        return _worded(template or self.template, self.arguments, option)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return HorizonError, self.args, vars(self)
+        arguments = {name: _plain(value) for name, value in self.arguments.items()}
+        state = vars(self) | {"args": self.args, "arguments": arguments}
+        return HorizonError, (self.kind, ""), state
 
 
-def _parts(template: str, arguments: dict[str, Any]) -> Iterator[str | pl.Expr]:
-    """`{name}` is an argument. `{@ci}` names an option of the call, and `{@ci:0.95}` sets it."""
-    formatter = Formatter()
-    for literal, field, spec, conversion in formatter.parse(template):
-        yield literal
+def _worded(template: str, arguments: Mapping[str, Any], option: Option) -> str:
+    parts = []
+    for literal, field, spec, conversion in _FORMATTER.parse(template):
+        parts.append(literal)
         if field is None:
             continue
-        if field.startswith("@"):
-            yield f"`{field[1:]}={spec}`" if spec else f"`{field[1:]}`"
-        elif isinstance(value := arguments[field], pl.Expr):
-            yield value
+        if field.startswith("@") or conversion == "o":
+            name = arguments[field] if conversion else field[1:]
+            parts.append(option(name, _worded(spec, arguments, option) if spec else None))
         else:
-            yield format(formatter.convert_field(value, conversion), spec or "")
+            value = _FORMATTER.convert_field(arguments[field], conversion)
+            parts.append(value if isinstance(value, str) else format(value, spec or ""))
+    return "".join(parts)
+
+
+def _plain(value: Any) -> Any:
+    """A value that can travel to another process."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+class _Slot(str):
+    """Holds the place of a value from the data."""
+
+    def __repr__(self) -> str:
+        return f"'{self}'"
+
+
+def _around(template: str, known: Mapping[str, Any], found: Sequence[str]) -> list[str]:
+    """The words of a message, alternating with the names of the values `found` in the data."""
+    slots = {name: _Slot(f"\0{name}\0") for name in found}
+    worded = _worded(template, {**known, **slots}, _in_python)
+    worded += "".join(f" ({slot})" for slot in slots.values() if slot not in worded)
+    return re.split(f"\0({'|'.join(found)})\0", worded) if found else [worded]
 
 
 def problem(kind: str, template: str, /, **arguments: Any) -> pl.Expr:
     """A `HorizonError` for a plan to raise. It is null when an argument from the data is."""
-    return message(*_parts(template, arguments))
+    known = {name: _plain(v) for name, v in arguments.items() if not isinstance(v, pl.Expr)}
+    found = [name for name in arguments if name not in known]
+    parts = _around(template, known, found)
+    parts[-1] += _RECIPE + json.dumps([kind, template, known, found])
+    if not found:
+        return text(parts[0])
+    return message(*(arguments[part] if k % 2 else part for k, part in enumerate(parts)))
+
+
+def prefaced(template: str, problem: pl.Expr) -> pl.Expr:
+    """The same problem, after words that say where it is."""
+    return message(_worded(template, {}, _in_python), problem, _RECIPE + json.dumps(template))
 
 
 # Most texts recur, and making a literal is slow.
@@ -55,7 +116,7 @@ text: Callable[[str], pl.Expr] = lru_cache(maxsize=1024)(pl.lit)
 
 
 def message(*parts: str | pl.Expr) -> pl.Expr:
-    """Join text and values into a problem, which is null when any value is null."""
+    """Join text and values, to null when any value is null."""
     return pl.concat_str([text(part) if isinstance(part, str) else part for part in parts])
 
 
@@ -66,8 +127,12 @@ def example(values: pl.Expr, bad: pl.Expr) -> pl.Expr:
 
 def passes(problem: pl.Expr) -> pl.Expr:
     """True where the problem is null. Elsewhere the query fails and quotes the problem."""
-    # Polars has no raising expression, but a failed cast prints its input.
-    return message(_OPEN, problem, _CLOSE).cast(pl.Int8).is_null()
+    # Polars has no raising expression, and `pl.Config` can hide the input of a failed cast. But a
+    # bad pattern is always quoted whole, so the problem goes in the comments of one.
+    lines = problem.str.replace_all("\n", _NEWLINE, literal=True)
+    lines = lines.str.replace_all(_RECIPE, "\n# ", literal=True)
+    pattern = message(f"(?x)\n{_OPEN}", lines, "\n(")
+    return text("").str.contains(pattern).is_null()
 
 
 def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
@@ -81,11 +146,34 @@ def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
 
 @contextmanager
 def horizon_errors() -> Iterator[None]:
-    """Turn the failure of a guard back into a `HorizonError`."""
+    """Within this block, bad data in a lazy query raises `HorizonError`, not an error of Polars.
+
+    Example:
+        >>> query = cohort.lazy().with_columns(time=-1).horizon.auc(horizon=4)
+        >>> try:
+        ...     with ph.horizon_errors():
+        ...         query.collect()  # or sink_parquet, collect_all, ...
+        ... except ph.HorizonError as error:
+        ...     print(error)
+        `time` column 'time' has the value -1.0. Times are finite and not negative.
+    """
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        found = re.search(f'values: \\["{_OPEN}(.*?){re.escape(_CLOSE)}', str(error), re.DOTALL)
+        found = re.search(f"^2: {_OPEN}(.*)((?:\n\\d: # .*)*)", str(error), re.MULTILINE)
         if found is None:
             raise
-        raise HorizonError(found[1]) from None
+        raise _rebuilt(found[1].replace(_NEWLINE, "\n"), found[2]) from None
+
+
+def _rebuilt(worded: str, recipes: str) -> HorizonError:
+    if not recipes:
+        return HorizonError(worded)
+    (kind, template, known, found), *prefaces = map(json.loads, re.split("\n\\d: # ", recipes)[1:])
+    template = "".join(reversed(prefaces)) + template
+    parts = _around(template, known, found)
+    values = re.fullmatch("(.*?)".join(map(re.escape, parts[::2])), worded, re.DOTALL)
+    if values is None:  # The data held one of our marks.
+        return HorizonError(kind, "{text}", text=worded)
+    known.update(zip(parts[1::2], values.groups(), strict=True))
+    return HorizonError(kind, template, **known)

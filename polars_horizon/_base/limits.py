@@ -15,9 +15,11 @@ LIMITS = {
 
 
 def over_limit(what: str, remedy: str) -> str:
+    """The end of a template. `remedy` is a template too."""
     return f"The limit is {LIMITS[what]:,} {what}. {remedy}"
 
 
 def check_limit(what: str, count: int, remedy: str) -> None:
     if count > LIMITS[what]:
-        raise HorizonError(f"The call asks for {count:,} {what}. {over_limit(what, remedy)}")
+        template = "The call asks for {count:,} {what}. " + over_limit(what, remedy)
+        raise HorizonError("over_limit", template, what=what, count=count, limit=LIMITS[what])

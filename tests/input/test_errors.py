@@ -119,9 +119,9 @@ def test_bad_values(pattern):
         data.horizon.evaluate(**options)
     plan = data.lazy().horizon.evaluate(**options)
     for engine in ("streaming", "in-memory"):
-        with pytest.raises(pl.exceptions.PolarsError) as lazy:
+        with refused(pattern) as lazy, ph.horizon_errors():
             plan.collect(engine=engine)
-        assert str(eager.value) in str(lazy.value)
+        assert (lazy.value.kind, str(lazy.value)) == (eager.value.kind, str(eager.value))
 
 
 @pytest.mark.parametrize(
