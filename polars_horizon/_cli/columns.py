@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import NamedTuple
 
 from .messages import UsageError
+from .sources import Source
 
 
 class Kind(Enum):
@@ -35,9 +35,9 @@ class Wanted(NamedTuple):
 
     def matches(self, header: Sequence[str]) -> list[int]:
         """Positions in the header. Letter case matters only when it decides between columns."""
-        names = [name.strip() for name in header]
+        names = [_spaced(name) for name in header]
         for spelling in (str, str.casefold):
-            wanted = spelling(self.name.strip())
+            wanted = spelling(_spaced(self.name))
             found = [
                 k
                 for k, name in enumerate(map(spelling, names))
@@ -48,13 +48,18 @@ class Wanted(NamedTuple):
         return []
 
 
+def _spaced(name: str) -> str:
+    """A header cell on one line."""
+    return " ".join(name.split())
+
+
 _OTHER_WAYS = {
     "--time": ", or use --dates or --outcome",
-    "--horizon": ", or list times, as in --horizon 1 5, or with a unit (s, min, h, d, w, y)",
+    "--horizon": ", or list times, as in --horizon 1 5, or with a unit (s, min, h, d, w, mo, y)",
 }
 
 
-def locate(wanted: Iterable[Wanted], header: Sequence[str], path: Path) -> dict[Wanted, int]:
+def locate(wanted: Iterable[Wanted], header: Sequence[str], path: Source) -> dict[Wanted, int]:
     """Where each wanted column is. A pattern gives way to the columns that it matches."""
     located: dict[str, tuple[Wanted, int]] = {}
     for column in wanted:
@@ -65,7 +70,7 @@ def locate(wanted: Iterable[Wanted], header: Sequence[str], path: Path) -> dict[
                 f"{path} has no column {column.name!r}. It has {shown}. "
                 f"Name the right one with {column.flag}{_OTHER_WAYS.get(column.flag, '')}."
             )
-        names = [header[k].strip() if column.is_pattern else column.name for k in positions]
+        names = [_spaced(header[k]) if column.is_pattern else column.name for k in positions]
         for name, position in zip(names, positions, strict=True):
             if names.count(name) > 1:
                 raise UsageError(f"{path} has several columns called {name!r}. Rename all but one.")

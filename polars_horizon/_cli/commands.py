@@ -14,9 +14,10 @@ from tqdm import tqdm
 
 import polars_horizon as ph
 
-from . import inference, output, vocabulary
-from .inputs import find_files, read_files
+from . import inference, labels, output, vocabulary
+from .inputs import read_files
 from .messages import UsageError
+from .sources import find_sources
 
 
 def _demo(flags: Namespace) -> None:
@@ -52,18 +53,23 @@ def _report(flags: Namespace) -> None:
 def _prepare(flags: Namespace) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """The predictions, and the arguments that the flags stand for."""
     vocabulary.check_conflicts(flags)
-    files, training_files = find_files(flags.files), find_files(flags.censoring_data or [])
-    output.check_destination(flags.output, [*files, *training_files], flags.overwrite)
+    files, training_files = find_sources(flags.files), find_sources(flags.censoring_data or [])
+    local = [path for path in (*files, *training_files) if isinstance(path, Path)]
+    output.check_destination(flags.output, local, flags.overwrite)
     for folder in map(Path, flags.files):
         if flags.output and Path(flags.output).resolve().is_relative_to(folder.resolve()):
             raise UsageError(
                 f"{flags.output} would be read as input the next time. Write it outside {folder}."
             )
-    frame = read_files(files, vocabulary.wanted_columns(flags), flags)
+    wanted = vocabulary.wanted_columns(flags)
+    frame = read_files(files, wanted, flags)
     training = None
     if training_files:
         training = read_files(training_files, vocabulary.training_columns(flags), flags)
-    vocabulary.check_case_occurs(frame, flags)
+    frames = [frame] if training is None else [frame, training]
+    if not flags.exact_names:
+        labels.check_spellings(frames, wanted)
+    labels.check_events(frames, flags)
     schema = frame.collect_schema()
     return frame, vocabulary.arguments(flags, schema, training) | inference.arguments(flags, schema)
 

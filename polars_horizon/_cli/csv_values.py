@@ -7,10 +7,11 @@ from functools import cached_property
 
 import polars as pl
 
+from .._input.clock import parse_duration
+from . import csv_dates
 from .columns import Kind, Wanted
 from .csv_text import Text
 from .messages import UsageError
-from .times import duration
 
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "."]
 # As in #VALUE!, #NV and #¿NOMBRE?, which spreadsheets write in their own language.
@@ -20,7 +21,6 @@ _NUMERIC = (Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _DIGITS_AND_MARKS = r"^[-+]?[\d.,]*\d[\d.,]*$"
-_ISO_DATE = r"^\d{4}[-/]\d\d?[-/]\d\d?"
 _NOT_A_NUMBER = {
     Kind.CODE: "Name the value of a case with --case, or the event of interest with --cause.",
     Kind.COVARIATE: "A covariate holds numbers or names, not both. If it means missing, use --na.",
@@ -42,15 +42,18 @@ class _Reader:
                 return self._text(column, missing=[])
             case Kind.GROUP:
                 return self._groups(column)
-            case Kind.DATE:
-                return self._dates(column)
         text = self._text(column)
         if text.is_null().all():
             # Without a type, the column goes with whatever the other files hold.
             return text.cast(pl.Null)
+        if column.kind is Kind.DATE:
+            return self._dates(column, text)
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count() and self._decimal_mark == ".":
+            return plain
         if column.kind is Kind.CODE:
             text = text.str.to_lowercase().replace(_TRUTH)
-        elif column.kind is Kind.TIME and duration(text.drop_nulls()[0]) is not None:
+        elif column.kind is Kind.TIME and parse_duration(text.drop_nulls()[0]) is not None:
             return self._durations(column, text)
         elif column.kind is Kind.COVARIATE and not text.str.contains(_DIGITS_AND_MARKS).any():
             return self._groups(column)
@@ -58,7 +61,8 @@ class _Reader:
 
     def _text(self, column: Wanted, missing: list[str] = _MISSING) -> pl.Series:
         text = self.text.columns[column]
-        return text.set(text.is_in(self.flags.na or missing).fill_null(False), None)
+        absent = text.is_in(self.flags.na or missing).fill_null(False)
+        return text.set(absent, None) if absent.any() else text
 
     def _groups(self, column: Wanted) -> pl.Series:
         text = self._text(column, missing=[])
@@ -74,8 +78,10 @@ class _Reader:
     def _numbers(self, column: Wanted, text: pl.Series) -> pl.Series:
         mark = self._decimal_mark
         other = _OTHER_MARK[mark]
-        # A space can only separate thousands. The other mark might be a stray decimal one.
-        gap = rf"[\s{other}]" if self.flags.decimal else r"\s"
+        # A space can only separate thousands. The other mark might be a stray decimal one, unless
+        # a number such as 1,234.5 shows both.
+        shown = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+[{mark}]\d+$").any()
+        gap = rf"[\s{other}]" if self.flags.decimal or shown else r"\s"
         grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")
         text = text.str.replace_all(gap, "").zip_with(grouped, text)
         self._refuse(
@@ -98,7 +104,8 @@ class _Reader:
             return str(self.flags.decimal)
         columns = {c: text for c, text in self.text.columns.items() if c.kind in _NUMERIC}
         for mark in _OTHER_MARK:
-            for text in columns.values():
+            # The first rows nearly always tell.
+            for text in (*(text.head(100) for text in columns.values()), *columns.values()):
                 decimal = text.str.contains(rf"^[-+]?\d*[{mark}]\d+([eE][-+]?\d+|\s?%)?$")
                 if (decimal & ~text.str.contains(_EITHER_WAY)).any():
                     return mark
@@ -115,7 +122,7 @@ class _Reader:
 
     def _durations(self, column: Wanted, text: pl.Series) -> pl.Series:
         distinct = text.drop_nulls().unique()
-        parsed = pl.Series([duration(value) for value in distinct], dtype=pl.Duration("us"))
+        parsed = pl.Series([parse_duration(value) for value in distinct], dtype=pl.Duration("us"))
         values = text.replace_strict(distinct, parsed)
         self._refuse(
             column,
@@ -124,23 +131,24 @@ class _Reader:
         )
         return values
 
-    def _dates(self, column: Wanted) -> pl.Series:
-        text, layout = self._text(column), self.flags.date_format
-        problem = (
-            f"not a date as {layout or 'YYYY-MM-DD'}. "
-            "Give the layout with --date-format, such as %d/%m/%Y or %m/%d/%Y."
-        )
-        if layout is None:
-            # Polars would take 01/02/2024 for a day in February.
-            self._refuse(column, ~text.str.contains(_ISO_DATE), problem)
-        dates = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
-        self._refuse(column, dates.is_null() & text.is_not_null(), problem)
-        self._refuse(
-            column,
-            dates.dt.year() < 1000,
-            "whose year has too few digits. For a year of two, write %y in --date-format.",
-        )
-        return dates.dt.replace_time_zone(None)
+    def _dates(self, column: Wanted, text: pl.Series) -> pl.Series:
+        distinct, layout = text.drop_nulls().unique(maintain_order=True), self.flags.date_format
+        dates, *others = csv_dates.readings(distinct, layout)
+        remedy = "Give the layout with --date-format, such as %d/%m/%Y or %m/%d/%y."
+        problems = {
+            "which may be a spreadsheet's count of days. Format the column as dates.": (
+                dates.is_null() & distinct.str.contains(r"^\d{5}(\.\d+)?$")
+            ),
+            f"not a date{f' as {layout}' * bool(layout)}. {remedy}": dates.is_null(),
+            "whose year has too few digits. For a year of two, write %y in --date-format.": (
+                dates.dt.year() < 1000
+            ),
+        }
+        for other in others:
+            problems[f"whose day may come first or second. {remedy}"] = dates != other
+        for problem, bad in problems.items():
+            self._refuse(column, text.is_in(distinct.filter(bad).implode()), problem)
+        return text.replace_strict(distinct, dates)
 
     def _refuse(self, column: Wanted, bad: pl.Series, problem: str) -> None:
         if bad.any():
@@ -148,6 +156,6 @@ class _Reader:
             row = f", row {self.text.rows[first]}" if len(self.text.rows) else ""
             value = self.text.columns[column][first]
             raise UsageError(
-                f"{self.text.path}{row}: {column.flag} column {column.name!r} "
+                f"{self.text.source}{row}: {column.flag} column {column.name!r} "
                 f"has {value!r}, {problem}"
             )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from functools import partial
 from pathlib import Path
 
 from .. import __version__
+from .._input.clock import UNITS
 from .._input.vocabulary import CHOICES
 from .._metrics import METRICS
 from .output import FORMATS
-from .times import UNITS, moment
+from .times import moment
 
 _OVERVIEW = """\
 examples:
@@ -23,7 +24,7 @@ Each command has its own --help."""
 _INPUT = """\
 Without flags, a file has a row for each subject, model and horizon, with the
 columns id, time, event, model, horizon and risk. A TIME is a number on the
-scale of the time column, or has a unit: 30s, 90min, 12h, 365d, 2w, 5y."""
+scale of the time column, or has a unit: 30s, 90min, 12h, 365d, 2w, 6mo, 5y."""
 
 _EVALUATE_EXAMPLES = """\
 examples:
@@ -65,7 +66,8 @@ def parser() -> ArgumentParser:
         )
         command.add_argument(
             "files", nargs="+", metavar="FILE",
-            help="Parquet, Arrow IPC or CSV files, folders or quoted globs, read as one table",
+            help="files, folders, quoted globs or URLs, read as one table: CSV, Parquet, Arrow "
+            "IPC, Delta, Excel, SAS, Stata or SPSS",
         )  # fmt: skip
         return command
 
@@ -85,10 +87,17 @@ def parser() -> ArgumentParser:
             _outcome,
             _cohorts,
             _censoring,
-            _csv,
+            _reading,
         ):
             add_flags(command)
     return top
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text in ("tab", r"\t") else text
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise ArgumentTypeError(f"{text!r} is no separator. Give one ASCII character, or 'tab'.")
+    return separator
 
 
 def _overwrite(command: ArgumentParser) -> None:
@@ -167,9 +176,10 @@ def _outcome(command: ArgumentParser) -> None:
     either("--outcome", metavar="COLUMN", help="a binary outcome, without time or horizon")
     add("--event", metavar="COLUMN", help="0/1 or true/false, where 0 is censored (default: event)")
     add("--case", metavar="VALUE",
-        help="the value of --event or --outcome that counts as 1; all others count as 0")
+        help="the value of --event or --outcome that counts as 1")
     add("--cause", metavar="VALUE", help="the event of interest; other events compete with it")
-    add("--censored", metavar="LABEL", help="with --cause, the text that means censored")
+    add("--censored", "--non-case", nargs="+", action="extend", metavar="VALUE",
+        help="the values that count as 0, with --cause, or with --case if there are several")
     add("--controls", choices=CHOICES["controls"],
         help="event_free leaves competing events out of the controls")
     add("--unit", choices=list(UNITS),
@@ -200,16 +210,20 @@ def _censoring(command: ArgumentParser) -> None:
            help="columns of G(T-) and G(h); for listed horizons, COLUMN@TIME for each")
     add("--censoring-data", nargs="+", metavar="FILE", help="fit Kaplan-Meier on this cohort")
     add("--censored-at-horizon", choices=CHOICES["censored_at_horizon"],
-        help="what a subject censored exactly at the horizon is (default: unknown)")
+        help="what a subject censored exactly at the horizon is (default: auto)")
 
 
-def _csv(command: ArgumentParser) -> None:
-    add = command.add_argument_group("CSV input").add_argument
-    add("--separator", metavar="CHAR", help="default: comma, semicolon, tab or |, as in the header")
+def _reading(command: ArgumentParser) -> None:
+    add = command.add_argument_group("reading files").add_argument
+    add("--separator", type=_separator, metavar="CHAR",
+        help="default: comma, semicolon, tab, | or space, as in the header")
     add("--decimal", choices=[".", ","], metavar="MARK",
         help="the decimal mark, '.' or ','; the other may then separate thousands")
     add("--na", nargs="+", action="extend", metavar="TEXT",
         help="what means missing, in every column, besides an empty field")
-    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y (default: ISO 8601)")
-    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if dates read two ways")
+    add("--encoding", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet to read, in a workbook that has several")
+    add("--exact-names", action="store_true",
+        help="keep apart groups whose names differ only in case, spaces or a final stop")
 # fmt: on

@@ -2,58 +2,26 @@
 
 from __future__ import annotations
 
-import glob
-import re
 from argparse import Namespace
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
 from .._base.progress import progress
-from .._input.clock import as_typed, is_narrow
+from .._input.clock import UNITS, as_typed, is_narrow
 from .._input.columns import is_text, named
+from . import formats
 from .columns import Kind, Wanted, locate
-from .csv_text import Text, read_text
+from .csv_text import Text
 from .csv_values import typed
 from .messages import UsageError
-from .times import UNITS
+from .sources import Source
 
-_SCANS: dict[str, Callable[..., pl.LazyFrame]] = {
-    **dict.fromkeys([".parquet", ".pq"], pl.scan_parquet),
-    **dict.fromkeys([".arrow", ".ipc", ".feather"], pl.scan_ipc),
-}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# Hidden files, and what writers of datasets leave beside the data.
-_NOT_DATA = r"\..*|_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\d+)"
-_NOT_READ = {
-    **dict.fromkeys([".xlsx", ".xls", ".ods"], "a workbook. Save its sheet as CSV"),
-    **dict.fromkeys([".zip", ".bz2", ".xz", ".zst", ".7z"], "compressed. Unpack it, or use gzip"),
-}
 
 
-def find_files(patterns: Iterable[str]) -> list[Path]:
-    """The files behind names, folders and globs. One that is named twice is read once."""
-    files: dict[Path, Path] = {}
-    for pattern in patterns:
-        # `Path.glob` takes no absolute pattern.
-        names = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        found = [file for name in sorted(names) for file in _files_in(Path(name))]
-        if not found:
-            raise UsageError(f"No file matches {pattern!r}. Check the name and the folder.")
-        files |= {file.resolve(): file for file in found}
-    return list(files.values())
-
-
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    children = [c for c in path.iterdir() if not re.fullmatch(_NOT_DATA, c.name)]
-    return [file for child in sorted(children) for file in _files_in(child)]
-
-
-def read_files(paths: list[Path], wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame:
+def read_files(paths: list[Source], wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame:
     """The wanted columns of all the files, spelled as the flags spell them."""
     frames, written = {}, {}
     with progress("Reading", len(paths)) as advance:
@@ -67,18 +35,19 @@ def read_files(paths: list[Path], wanted: list[Wanted], flags: Namespace) -> pl.
 
 
 def _read_file(
-    path: Path, wanted: list[Wanted], flags: Namespace
+    path: Source, wanted: list[Wanted], flags: Namespace
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """A file's columns, and those of them that were written as text."""
-    folders = dict(part.split("=", 1) for part in path.parent.parts if "=" in part)
+    above = path.parent.parts if isinstance(path, Path) else ()
+    pairs = (part.split("=", 1) for part in above if "=" in part)
+    folders = {unquote(key): unquote(value) for key, value in pairs}
     stored = [c._replace(optional=True) if c.matches([*folders]) else c for c in wanted]
-    if reason := _NOT_READ.get(path.suffix.lower()):
-        raise UsageError(f"Cannot read {path}, which is {reason}.")
-    if path.suffix.lower() in _SCANS:
-        frame, table = _scan(path, stored), None
-    else:
-        table = typed(read_text(path, stored, flags.separator, flags.encoding), flags)
+    content = formats.read(path, stored, flags)
+    if isinstance(content, Text):
+        table = typed(content, flags)
         frame = table.lazy()
+    else:
+        frame, table = _with_missing(content, flags.na or []), None
     present = frame.collect_schema()
     keys = typed(
         _partition_keys(path, folders, [c for c in wanted if c.name not in present]), flags
@@ -87,23 +56,22 @@ def _read_file(
     return frame.with_columns(constants), keys if table is None else table.with_columns(constants)
 
 
-def _partition_keys(path: Path, folders: dict[str, str], wanted: list[Wanted]) -> Text:
+def _partition_keys(path: Source, folders: dict[str, str], wanted: list[Wanted]) -> Text:
     """The wanted columns that folders such as site=north stand for."""
-    values = pl.Series(map(unquote, folders.values()), dtype=pl.String).replace(_HIVE_NULL, None)
+    values = pl.Series(folders.values(), dtype=pl.String).replace(_HIVE_NULL, None)
     located = locate([c._replace(optional=True) for c in wanted], [*folders], path)
     return Text(path, {column: values[k : k + 1] for column, k in located.items()})
 
 
-def _scan(path: Path, wanted: list[Wanted]) -> pl.LazyFrame:
-    # Polars would read the folder site=007 as the number 7.
-    frame = _SCANS[path.suffix.lower()](path, glob=False, hive_partitioning=False)
-    try:
-        header = frame.collect_schema().names()
-    except (pl.exceptions.PolarsError, OSError) as error:
-        reason = str(error).splitlines()[0]
-        raise UsageError(f"Cannot read {path}: {reason}. Check that it is complete.") from None
-    located = locate(wanted, header, path)
-    return frame.select(named(header[k]).alias(column.name) for column, k in located.items())
+def _with_missing(frame: pl.LazyFrame, markers: list[str]) -> pl.LazyFrame:
+    """--na, for columns that are stored with a type."""
+    for name, dtype in frame.collect_schema().items() if markers else ():
+        if is_text(dtype) or dtype.is_numeric():
+            comparable = pl.String() if is_text(dtype) else dtype
+            missing = pl.Series(markers).cast(comparable, strict=False).implode()
+            is_missing = named(name).cast(comparable).is_in(missing)
+            frame = frame.with_columns(pl.when(~is_missing).then(named(name)))
+    return frame
 
 
 def _with_unit(frame: pl.LazyFrame, wanted: list[Wanted], unit: str | None) -> pl.LazyFrame:
@@ -121,7 +89,7 @@ def _with_unit(frame: pl.LazyFrame, wanted: list[Wanted], unit: str | None) -> p
     )
 
 
-def _stacked(frames: dict[Path, pl.LazyFrame]) -> pl.LazyFrame:
+def _stacked(frames: dict[Source, pl.LazyFrame]) -> pl.LazyFrame:
     """The files one below the other, unless that would change or invent a value."""
     schemas = {path: frame.collect_schema() for path, frame in frames.items()}
     for name in dict.fromkeys(name for schema in schemas.values() for name in schema):
@@ -147,12 +115,12 @@ def _family(dtype: pl.DataType) -> str:
         return "text"
     if (dtype.is_numeric() and not is_narrow(dtype)) or dtype == pl.Boolean:
         return "whole or Float64 numbers"
-    return str(dtype)
+    return "dates" if dtype in (pl.Date, pl.Datetime("us", None)) else str(dtype)
 
 
 def _with_whole_numbers(
-    frames: dict[Path, pl.LazyFrame], written: dict[Path, pl.DataFrame], name: str
-) -> dict[Path, pl.LazyFrame]:
+    frames: dict[Source, pl.LazyFrame], written: dict[Source, pl.DataFrame], name: str
+) -> dict[Source, pl.LazyFrame]:
     """Names read from text become integers, and so sort as such, if all are written that way."""
     texts = [table[name] for table in written.values() if name in table]
     if not texts or any(

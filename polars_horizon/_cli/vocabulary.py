@@ -19,7 +19,7 @@ from .columns import Kind, Wanted
 from .messages import UsageError
 from .times import moment_or_none
 
-_AS_GIVEN = ("by", "weight", "cluster", "repeat", "model", "id", "censored", *CHOICES)
+_AS_GIVEN = ("by", "weight", "cluster", "repeat", "model", "id", *CHOICES)
 _CONFLICTS = {
     "dates": ("case",),
     "outcome": ("event", "horizon", "cause"),
@@ -101,8 +101,8 @@ def _follow_up_columns(flags: Namespace) -> Iterator[Wanted]:
         yield from (Wanted(name, "--dates", Kind.DATE) for name in names if isinstance(name, str))
         if flags.cause is None:
             return
-    labels = [flags.case, flags.cause]
-    is_text = flags.censored or any(v is not None and _number(v) is None for v in labels)
+    labels = [flags.case, flags.cause, *(flags.censored or [])]
+    is_text = any(v is not None and _number(v) is None for v in labels)
     kind = Kind.GROUP if is_text else Kind.CODE
     if flags.outcome:
         yield Wanted(flags.outcome, "--outcome", kind)
@@ -122,19 +122,8 @@ def arguments(flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None
     return {k: v for k, v in given.items() if v is not None} | dict.fromkeys(turned_off)
 
 
-def check_case_occurs(frame: pl.LazyFrame, flags: Namespace) -> None:
-    """A misspelt label would make everyone a control."""
-    name = flags.outcome or flags.event or "event"
-    if flags.case is None:
-        return
-    case = value_of("--case", flags.case, name, frame.collect_schema())
-    labels = frame.select(named(name).drop_nulls().unique().sort()).collect()[name].to_list()
-    alike = [label for label in labels if label == case or str(label).lower() == flags.case.lower()]
-    if labels and alike != [case]:
-        raise UsageError(
-            f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12]}. "
-            "Name one of them, and write it one way in the file."
-        )
+def event_column(flags: Namespace) -> str:
+    return str(flags.outcome or flags.event or "event")
 
 
 def value_of(flag: str, text: str, column: str, schema: pl.Schema) -> Any:
@@ -158,16 +147,20 @@ def _number(text: str) -> float | None:
 
 def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
     time = Dates(flags.dates[0], flags.dates[1], _until(flags)) if flags.dates else flags.time
-    name = event = flags.outcome or flags.event or "event"
+    name = event = event_column(flags)
+    censored = [value_of("--censored", text, name, schema) for text in flags.censored or []]
     if flags.case is not None:
         # Polars takes NaN for a value like any other, which would make it a control.
         values = named(name).fill_nan(None) if schema[name].is_float() else named(name)
         case = value_of("--case", flags.case, name, schema)
         event = (values == case).alias(f"{name} = {flags.case}")
+        censored = []
     if flags.outcome:
+        if censored:
+            raise UsageError("--non-case goes with --case. Name the value of a case too.")
         return {"outcome": event}
     cause = None if flags.cause is None else value_of("--cause", flags.cause, name, schema)
-    return {"time": time, "event": event, "cause": cause}
+    return {"time": time, "event": event, "cause": cause, "censored": censored or None}
 
 
 def _until(flags: Namespace) -> str | date:

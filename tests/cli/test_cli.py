@@ -106,7 +106,7 @@ def test_long_data(flags, arguments):
         ),
         ("--risk cox_3 --outcome event", {"risk": "cox_3", "outcome": "event"}),
         (
-            "--risk cox_3 --outcome label --case death",
+            "--risk cox_3 --outcome label --case death --non-case alive relapse",
             {"risk": "cox_3", "outcome": pl.col("label") == "death"},
         ),
         (

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -33,6 +34,16 @@ lines, and a comma"
 "5",5,5,TRUE,0.6,NA
 "6",6,1234,FALSE,0.2,NA
 """
+WRITE_TABLE = """\
+"time" "event" "risk" "site"
+"1" 1 1 0.9 "b c"
+"2" 2 1 0.3 "a"
+"3" 2 0 0.5 "a"
+"4" 3.5 0 0.4 NA
+"5" 5 1 0.6 "b"
+"6" 1234 0 0.2 "b"
+"""
+UNUSED = "".join(f",expression_of_gene_{k}" for k in range(7000))
 DATES = "start,end,risk\n01/02/2020,03/02/2020,0.9\n01/02/2020,NA,0.1\n"
 
 
@@ -60,13 +71,30 @@ SAME_SCORES = {
     "carriage returns": (PLAIN.replace("\n", "\r"), []),
     "semicolons": (SEMICOLONS, []),
     "tabs": (PLAIN.replace(",", "\t"), []),
-    "spaces": (PLAIN.replace(",", " "), ["--separator", " "]),
+    "spaces": (PLAIN.replace(",", " "), []),
+    "another separator": (PLAIN.replace(",", ":"), ["--separator", ":"]),
+    "write.table": (WRITE_TABLE, []),
+    "write.table with tabs": (
+        WRITE_TABLE.replace("b c", "b").replace(" ", "\t").replace('"', ""),
+        [],
+    ),
+    "a title of column names": ("id time event risk\n" + PLAIN, []),
+    "a header of two lines": (PLAIN.replace("id,", '"patient\nnumber",'), []),
+    "a wanted header of two lines": (
+        PLAIN.replace("time", '"follow-up\n(years)"'),
+        ["--time", "follow-up (years)"],
+    ),
+    "7,000 unused columns": (
+        PLAIN.replace("\n", ",0" * 7000 + "\n").replace(",0" * 7000, UNUSED, 1),
+        [],
+    ),
     "padding": (PLAIN.replace(",", " , "), []),
     "letter case": (PLAIN.upper(), []),
     "blank rows": ("\n" + PLAIN.replace("a\n", "a\n\n,,,,\n"), []),
     "title": ('Risk, by "time\nrisk,,,,\n\n' + PLAIN, []),
     "percentages": (PLAIN.replace("0.9", "90%").replace("0.3", "30.0%"), []),
     "thousands": (PLAIN.replace("1234", '"1,234"'), ["--decimal", "."]),
+    "both marks": (PLAIN.replace("1234", '"1,234.0"'), []),
     "European thousands": (SEMICOLONS.replace("1234", "1.234,0"), ["--decimal", ","]),
     "French thousands": (SEMICOLONS.replace("1234", "1\xa0234"), []),
     "UTF-16": (PLAIN.encode("utf-16"), ["--encoding", "utf-16"]),
@@ -137,6 +165,27 @@ def test_the_flag_says_which_is_the_day(layout, cases):
     assert pl.read_parquet("scores.parquet")["n_cases"].to_list() == [cases, cases]
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("%Y-%m-%d", "%d/%m/%Y", "%-m/%-d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d%b%Y"),
+        *("%Y%m%d", "%Y.%m.%d", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d%b%Y:%H:%M:%S"),
+    ],
+)
+def test_dates_that_read_one_way(layout):
+    start = [datetime(2019, 1, 13, 15), datetime(2019, 2, 1, 9), datetime(2019, 3, 4, 9)] * 2
+    end = [datetime(2019, 1, 20, 16), datetime(2019, 2, 3, 8), None, None, None, None]
+    frame = pl.DataFrame({"start": start, "end": end, "risk": COHORT["risk"]})
+    if ":" not in layout:
+        frame = frame.cast({pl.Datetime: pl.Date})
+    frame.write_csv("dates.csv", date_format=layout, datetime_format=layout, quote_style="always")
+    flags = ["--dates", "start", "end", "2019-03-10", "--horizon", "7d", "--metrics", "brier"]
+    assert main(["evaluate", "dates.csv", *flags, "-o", "scores.parquet"]) == 0
+    time = ph.Dates("start", "end", date(2019, 3, 10))
+    expected = ph.brier(frame, time=time, horizon=timedelta(7))
+    assert_frame_equal(pl.read_parquet("scores.parquet"), expected)
+
+
 def test_durations_from_pandas():
     frame = COHORT.with_columns(time=pl.duration(hours=(pl.col("time") * 24).cast(int)))
     frame.to_pandas().to_csv("durations.csv")
@@ -171,6 +220,22 @@ REFUSED = [
     (AS_R.replace("0.9,NA", r'0.9,"5\" mass"').replace("0.4,NA", r'0.4,"3\" mass"'), [], "inside"),
     (PLAIN.replace(",a", ',"5" mass"', 1).replace("0.6,b", '0.6,"3" mass"'), [], "write.csv"),
     (PLAIN.replace("id,", ""), [], "every column a header.*write.csv"),
+    (WRITE_TABLE.replace('"2" ', ""), [], "more fields than the header"),
+    (PLAIN.replace(",", "\t").replace("a\n", "a\t\n"), [], "may not start with row names"),
+    (
+        DATES.replace("01/02/2020,NA", "13/01/20,NA"),
+        ["--dates", "start", "end", "2021-01-01"],
+        "has '13/01/20', not a date",
+    ),
+    *(
+        (PLAIN.replace(",a", ",North").replace(",b", f",{name}"), ["--by", "site"], "has both")
+        for name in ("North.", "\uff2eorth", "Nor\u200bth", "Nor th")
+    ),
+    (
+        "start,end,risk\n43478,,0.9\n",
+        ["--dates", "start", "end", "2021-01-01"],
+        "has '43478'.*count of days",
+    ),
     ("\n", [], "is empty"),
 ]
 

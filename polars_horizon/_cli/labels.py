@@ -1,0 +1,78 @@
+"""Labels that would silently count as something else: misspelt, unknown, or spelled two ways."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from collections.abc import Iterable
+
+import polars as pl
+
+from .._input.columns import is_text, named
+from .columns import Wanted
+from .messages import UsageError
+from .vocabulary import event_column, value_of
+
+# Not ids, which may well differ in letter case alone.
+_GROUPS = (
+    *("--by", "--model", "--repeat", "--strata", "--cox", "--cluster", "--event", "--outcome"),
+    *("--across", "--pool-mean", "--pool-random"),
+)
+# Spaces, invisible characters and a final stop. Not all punctuation: ER+ is not ER-.
+_STRAY = r"[\s\p{Cf}]|[.,;]\s*$"
+_UNKNOWN = re.compile(
+    r"\W*(unk(nown)?|missing|n/?a|nan|null|not[ _](available|applicable|evaluated|reported))?\W*",
+    re.IGNORECASE,
+)
+
+
+def check_spellings(frames: list[pl.LazyFrame], wanted: Iterable[Wanted]) -> None:
+    for name, flag in {c.name: c.flag for c in wanted if c.flag in _GROUPS}.items():
+        holders = [f for f in frames if is_text(f.collect_schema().get(name, pl.Null()))]
+        if not holders:
+            continue
+        spellings = _distinct(holders, name).cast(pl.String)
+        plain = spellings.str.normalize("NFKC").str.to_lowercase().str.replace_all(_STRAY, "")
+        if plain.is_duplicated().any():
+            one, other, *_ = spellings.filter(plain == plain.filter(plain.is_duplicated())[0])
+            raise UsageError(
+                f"{flag} column {name!r} has both {one!r} and {other!r}. Write them one way in "
+                "the file, or pass --exact-names to keep them apart."
+            )
+
+
+def check_events(frames: list[pl.LazyFrame], flags: Namespace) -> None:
+    """With --case every other label counts as 0, and with --cause as a competing event."""
+    name, schema = event_column(flags), frames[0].collect_schema()
+    if flags.case is None and (flags.cause is None or not is_text(schema[name])):
+        return
+    labels = _distinct(frames, name).to_list()
+    case = value_of("--case", flags.case or flags.cause, name, schema)
+    non_cases = [value_of("--censored", text, name, schema) for text in flags.censored or []]
+    others = [label for label in labels if label != case and label not in non_cases]
+    unknown = [label for label in others if _UNKNOWN.fullmatch(str(label)) and not flags.na]
+    if flags.case is None:
+        if unknown:
+            raise UsageError(
+                f"Column {name!r} has the label {unknown[0]!r}, which would count as a competing "
+                "event. If it means missing, list it after --na; if it competes, pass --na ''."
+            )
+    elif labels and (case not in labels or case in non_cases):
+        raise UsageError(
+            f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12]}. "
+            "Name one of them that is not also listed as a non-case."
+        )
+    elif unknown or len(others) > (0 if non_cases else 1):
+        flag, meaning = ("--non-case", "controls") if flags.outcome else ("--censored", "censored")
+        raise UsageError(
+            f"Besides {flags.case!r}, column {name!r} has the labels {others[:12]}. List those "
+            f"that mean {meaning} after {flag}, and those that mean missing after --na."
+            + " For competing events, use --cause instead of --case."
+            * (not flags.outcome)
+        )
+
+
+def _distinct(frames: list[pl.LazyFrame], name: str) -> pl.Series:
+    distinct = [frame.select(named(name).unique()) for frame in frames]
+    values = pl.concat(distinct, how="vertical_relaxed").collect().to_series()
+    return values.drop_nulls().drop_nans().unique().sort()
