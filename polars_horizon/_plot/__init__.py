@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Kind = Literal[
     "horizons",
     "forest",
+    "leaderboard",
     "roc",
     "pr",
     "distribution",
@@ -34,6 +35,7 @@ def plot(
     /,
     kind: Kind | None = None,
     *,
+    x: str | Sequence[str] | None = None,
     model: str | Sequence[str] | None = "model",
     horizon: str | None = "horizon",
     by: str | Sequence[str] | None = None,
@@ -44,12 +46,17 @@ def plot(
     """Draw the result of any method as an Altair chart. A lazy result is collected.
 
     Models become colours, and cohorts and landmarks become panels. The subtitle counts the rows
-    whose `status` is not "ok".
+    whose `status` is not "ok". The chart holds no subject's exact risk.
+
+    For one forest of cohorts and their pooled value, draw
+    `pl.concat([by_cohort, pooled], how="diagonal")`.
 
     Args:
         kind: By default it follows from the result. Estimates can be drawn over "horizons" or as
             a "forest"; a ROC curve as "roc", as "pr" (precision-recall) or as the "distribution"
             of risks among cases and controls.
+        x: The key to put on the axis in place of the horizon, such as a month or a landmark.
+            In a forest, the keys that name its rows.
         model: The columns that name the model. Without "model", the key before the horizon.
         horizon: The column of horizons. Without "horizon", the last key if it holds times.
             None turns either off.
@@ -68,4 +75,5 @@ def plot(
         from .draw import draw
     with horizon_errors():
         table = to_polars(result).lazy().collect()
-    return draw(table, kind, Style(title, width, height), model=model, horizon=horizon, by=by)
+    style = Style(title, width, height)
+    return draw(table, kind, style, x=x, model=model, horizon=horizon, by=by)

@@ -18,9 +18,21 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#777777"
 _NOTE_COLOUR = "#555555"
 _DASHES = [[1, 0], [6, 3], [2, 2], [8, 2, 2, 2]]
+TICKS = alt.Axis(tickCount=5)
 COLUMNS = 3
-_ROW_HEIGHT = 22
+ROW_HEIGHT = 22
+_TALLEST = 400
+_GUTTER = 62  # Between panels, with an axis in it.
 _LEGEND_ROWS = 10
+LABEL_LIMIT = 260
+_HARMLESS = str.maketrans(
+    {
+        "<": "<\N{WORD JOINER}",
+        "\\": "\N{SET MINUS}",
+        '"': "\N{RIGHT DOUBLE QUOTATION MARK}",
+        "\n": " ",
+    }
+)
 
 
 class Style(NamedTuple):
@@ -29,6 +41,9 @@ class Style(NamedTuple):
     height: int | None = None
     # Unseen marks that carry the tooltips of lines, and that a static picture can do without.
     hover: bool = True
+    page: int | None = None  # A width for the panels to fill.
+    unit: str | None = None  # Of times that are numbers.
+    pooled: str = "Pooled"  # What rows with `n_cohorts` are called.
 
 
 class Drawing(NamedTuple):
@@ -43,8 +58,9 @@ class Canvas:
     rows: pl.DataFrame
     style: Style
     models: list[str]
-    horizon_title: str
+    x_title: str  # Of the key on the axis, and empty without one.
     differences: bool
+    contrasts: bool  # Whether `models` are pairs of models.
 
     def has(self, name: str) -> bool:
         return name in self.rows.columns
@@ -63,17 +79,21 @@ class Canvas:
         return 0.4 / min(max(len(self.models), 2), 8)
 
     @property
+    def square(self) -> tuple[int, int]:
+        return (220, 220) if self.has_panels else (340, 340)
+
+    @property
     def rows_height(self) -> int:
         """For a panel with a row for each model."""
-        return _ROW_HEIGHT * max(len(self.models), 2)
+        return ROW_HEIGHT * max(len(self.models), 2)
 
     @property
     def _legend_title(self) -> str:
-        return "Contrast" if self.differences else "Model"
+        return "Contrast" if self.contrasts else "Model"
 
     def model_rows(self) -> alt.Y:
-        axis = alt.Axis(labelLimit=320, ticks=False, domain=False, labelPadding=6)
-        return alt.Y("model:N", title=None, scale=alt.Scale(domain=literal(self.models)), axis=axis)
+        scale = alt.Scale(domain=literal(self.models))
+        return alt.Y("model:N", title=None, scale=scale, axis=row_axis())
 
     def colour(self) -> alt.Color:
         colours = list(islice(cycle(COLOURS), len(self.models)))
@@ -82,7 +102,7 @@ class Canvas:
             symbolSize=500,
             symbolStrokeWidth=2,
             symbolLimit=0,
-            columns=2 if len(self.models) > _LEGEND_ROWS else 1,
+            columns=COLUMNS if self.style.page else 1 + (len(self.models) > _LEGEND_ROWS),
         )
         return alt.Color(
             "model:N",
@@ -102,7 +122,7 @@ class Canvas:
 
     def tooltip(self, rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
         """Tooltips for those of the columns that the rows have."""
-        titles = {"model": "Model", "at": "Horizon", **titles, "status": "Status"}
+        titles = {"model": "Model", "at": "At", **titles, "status": "Status"}
         return [
             alt.Tooltip(f"{name}:Q", title=title, format=".4~g" if dtype.is_float() else ",")
             if dtype.is_numeric()
@@ -123,25 +143,53 @@ class Canvas:
         layers: Sequence[alt.Chart],
         size: tuple[int, int],
         own_scales: str = "",
+        *,
+        labels: Sequence[str] | None = None,
     ) -> Chart:
-        """The layers, once for each panel. `own_scales` names the axes that panels don't share."""
+        """The layers, once for each panel. `own_scales` names the axes that panels don't share.
+
+        Panels with a row for each of some `labels` keep their height when they fill a page.
+        """
         # As text, the rows escape Altair's limit of 5,000 and its slow check of each one.
         data = alt.InlineData(values=_without_tags(rows.write_json()), format={"type": "json"})
-        width, height = self.style.width or size[0], self.style.height or size[1]
+        count = rows["panel"].n_unique()
+        columns = columns_for(count)
+        width, height = size
+        if self.style.page:
+            width = (self.style.page - label_width(labels or [])) // columns - _GUTTER
+            height = height if labels else min(size[1] * width // size[0], _TALLEST)
+        width, height = self.style.width or width, self.style.height or height
         chart = alt.LayerChart(layer=list(layers), data=data, width=width, height=height)
         if (rows["panel"] == "").all():
             return chart
         panel = alt.Facet("panel:N", title=None, sort=alt.EncodingSortField("panel_order", "min"))
-        columns = 2 if rows["panel"].n_unique() == 4 else COLUMNS
         resolve: dict[str, Any] = dict.fromkeys(own_scales, "independent")
         # Each panel has its own x axis, which would otherwise float under an unfilled last row.
         facets = chart.facet(panel, columns=columns).resolve_axis(x="independent")
         return cast("Chart", facets.resolve_scale(**resolve))
 
 
+def row_axis(**options: Any) -> alt.Axis:
+    return alt.Axis(labelLimit=LABEL_LIMIT, ticks=False, domain=False, labelPadding=6, **options)
+
+
+def columns_for(panels: int) -> int:
+    return 2 if panels == 4 else min(panels, COLUMNS)
+
+
+def label_width(labels: Sequence[str]) -> int:
+    """About how many pixels the longest label takes."""
+    return min(6 * max(map(len, labels), default=0), LABEL_LIMIT)
+
+
 def literal(text: str | list[str]) -> alt.ExprRef:
     """The caller's text, for any part of a chart but its data."""
     return alt.ExprRef(_without_tags(json.dumps(text)))
+
+
+def caption(text: str) -> str:
+    """The caller's text where Vega-Lite takes no `literal`, and pastes it into expressions."""
+    return text.translate(_HARMLESS)
 
 
 def _without_tags(encoded: str) -> str:
@@ -160,13 +208,13 @@ def reference_line(**position: float | str) -> alt.Chart:
     return cast("alt.Chart", line.mark_rule(color=GREY, strokeDash=[4, 4]).encode(**encoding))
 
 
-def finished(drawing: Drawing, title: str | None) -> Chart:
-    chart, notes = drawing
-    if title:
-        chart = chart.properties(title=alt.Title(literal(title), subtitle=list(notes), fontSize=15))
-    elif notes:
+def finished(drawing: Drawing, style: Style) -> Chart:
+    chart, notes = drawing.chart, list(map(caption, drawing.notes))
+    if style.title:
+        chart = chart.properties(title=alt.Title(literal(style.title), subtitle=notes, fontSize=15))
+    elif drawing.notes:
         # A subtitle is not drawn without a title.
-        plain = alt.Title(list(notes), fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)
+        plain = alt.Title(notes, fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)
         chart = chart.properties(title=plain)
     styled: Chart = (
         chart.configure_view(stroke=None)
@@ -174,7 +222,9 @@ def finished(drawing: Drawing, title: str | None) -> Chart:
             gridColor="#ececec", labelFontSize=11, titleFontSize=12, titleFontWeight="normal"
         )
         .configure_header(labelFontSize=12, labelFontWeight="bold", labelPadding=4)
-        .configure_legend(labelFontSize=11, labelLimit=320)
+        .configure_legend(
+            labelFontSize=11, labelLimit=LABEL_LIMIT, orient="bottom" if style.page else "right"
+        )
         .configure_title(anchor="start", subtitleColor=_NOTE_COLOUR, offset=12)
     )
     return styled

@@ -8,7 +8,9 @@ import altair as alt
 import polars as pl
 
 from .._base.errors import HorizonError
-from .canvas import COLOURS, Canvas, Drawing
+from .canvas import COLOURS, Canvas, Drawing, caption, literal
+from .text import in_words
+from .thin import coarse
 
 _ROLES = {"case": COLOURS[1], "competing": COLOURS[3], "control": COLOURS[0], "censored": "#bbbbbb"}
 _QUANTILES = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
@@ -19,7 +21,7 @@ def follow_up(canvas: Canvas) -> Drawing:
     counts = {role: pl.col(f"n_{role}") for role in ("competing", "censored")}
     counts["case"] = pl.col("n_cases")
     counts["control"] = pl.col("n") - pl.sum_horizontal(counts.values())
-    cells = canvas.rows.sort("horizon") if canvas.has("horizon") else canvas.rows
+    cells = canvas.rows.sort("at_order")
     cells = cells if canvas.has("at") else cells.with_columns(at=pl.lit("All"))
     # The models of a cohort share their subjects.
     cells = cells.unique(["panel", "at"], keep="first", maintain_order=True)
@@ -27,21 +29,21 @@ def follow_up(canvas: Canvas) -> Drawing:
         cells.select("panel", "panel_order", "at", role=pl.lit(role), subjects=count.cast(pl.Int64))
         for role, count in counts.items()
     )
-    horizons = alt.Scale(domain=cells["at"].unique(maintain_order=True).to_list())
-    title = "Horizon" if canvas.has("at") else None
+    labels = cells["at"].unique(maintain_order=True).to_list()
+    axis = alt.Axis(title=caption(canvas.x_title))
     bars = (
         alt.Chart()
         .mark_bar()
         .encode(
             x=alt.X("subjects:Q", title="Subjects", axis=alt.Axis(tickCount=5)),
-            y=alt.Y("at:N", title=title, scale=horizons),
+            y=alt.Y("at:N", axis=axis, scale=alt.Scale(domain=literal(labels))),
             color=_role_colour(rows.filter(pl.col("subjects") > 0)),
             tooltip=canvas.tooltip(rows, role="Role", subjects="Subjects"),
         )
     )
     flags = canvas.rows["flags"].str.split(", ").explode().replace("", None).drop_nulls()
-    notes = [f"Flags: {', '.join(flags.unique().sort())}."] * (len(flags) > 0)
-    return Drawing(canvas.panels(rows, [bars], (280, 24 * cells["at"].n_unique())), notes)
+    notes = [f"Flags: {', '.join(map(in_words, flags.unique().sort()))}."] * (len(flags) > 0)
+    return Drawing(canvas.panels(rows, [bars], (280, 24 * len(labels))), notes)
 
 
 def weights(canvas: Canvas) -> Drawing:
@@ -75,8 +77,9 @@ def distribution(canvas: Canvas) -> Drawing:
     threshold = pl.col("threshold")
     if not canvas.rows.select((threshold.max() == math.inf).over("curve").all()).item():
         raise HorizonError(
+            "partial_curve",
             "The distribution of risks is read off the whole ROC curve. "
-            "Call `roc_curve` without `thresholds`."
+            "Call `roc_curve` without {@thresholds}.",
         )
     keys = ["panel", "panel_order", "model"]
     share_below = {"case": 1 - pl.col("sensitivity"), "control": pl.col("specificity")}
@@ -87,6 +90,8 @@ def distribution(canvas: Canvas) -> Drawing:
         .agg(pl.col(*_QUANTILES).mean(), role=pl.lit(role))
         for role, below in share_below.items()
     )
+    spread = (pl.col("p95") - pl.col("p5")).max().over("panel", "model")
+    rows = rows.with_columns(coarse(pl.col(name), spread) for name in _QUANTILES)
     risks = canvas.rows.filter(threshold.is_finite())["threshold"]
     comparable = risks.is_between(0, 1).all()
     title = "Predicted risk" if comparable else "Score"
@@ -111,7 +116,7 @@ def distribution(canvas: Canvas) -> Drawing:
         base.mark_tick(color="black", size=11, thickness=1.5, opacity=1).encode(x=x("median")),
     ]
     height, own_scales = (2 * canvas.rows_height, "") if comparable else (44, "x")
-    chart = canvas.panels(rows, layers, (230, height), own_scales)
+    chart = canvas.panels(rows, layers, (230, height), own_scales, labels=canvas.models)
     return Drawing(chart, ["Median, quartiles, and 5th to 95th percentile."])
 
 

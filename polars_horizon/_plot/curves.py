@@ -1,16 +1,15 @@
-"""ROC, precision-recall, calibration and decision curves."""
+"""ROC, precision-recall and decision curves."""
 
 from __future__ import annotations
 
 import altair as alt
 import polars as pl
 
-from .canvas import GREY, Canvas, Drawing, reference_line
-from .thin import thin
+from .canvas import GREY, TICKS, Canvas, Drawing, reference_line
+from .thin import coarse, thin
 
 _FEW_POINTS = 25
 _UNIT = alt.Scale(domain=[0, 1])
-_TICKS = alt.Axis(tickCount=5)
 _BY_THRESHOLD = {
     "threshold": "Threshold",
     "sensitivity": "Sensitivity",
@@ -43,13 +42,13 @@ def _by_threshold(
 ) -> Drawing:
     (x, x_title), (y, y_title) = titles.items()
     ordered = rows.sort("curve", "threshold", descending=[False, True], maintain_order=True)
-    rows = thin(ordered, pl.col(x), pl.col(y)).with_row_index("step")
+    rows = _without_risks(thin(ordered, pl.col(x), pl.col(y))).with_row_index("step")
 
     def across(name: str) -> alt.X:
-        return alt.X(f"{name}:Q", title=x_title, scale=_UNIT, axis=_TICKS)
+        return alt.X(f"{name}:Q", title=x_title, scale=_UNIT, axis=TICKS)
 
     def up(name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", title=y_title, scale=_UNIT, axis=_TICKS)
+        return alt.Y(f"{name}:Q", title=y_title, scale=_UNIT, axis=TICKS)
 
     base = alt.Chart().encode(x=across(x), y=up(y))
     layers = [
@@ -63,41 +62,15 @@ def _by_threshold(
         layers.append(bars.encode(y=up(f"{y}_lower"), y2=f"{y}_upper"))
     layers += canvas.points(base, canvas.tooltip(rows, **_BY_THRESHOLD), seen=_is_sparse(rows))
     notes = ["Bars: confidence intervals."] * has_intervals
-    return Drawing(canvas.panels(rows, layers, _square(canvas)), notes)
+    return Drawing(canvas.panels(rows, layers, canvas.square), notes)
 
 
-def calibration(canvas: Canvas) -> Drawing:
-    binned, has_intervals = canvas.has("bin_lower"), canvas.has("lower")
-    risk = "mean_risk" if binned else "risk"
-    highest = pl.max_horizontal(risk, "observed", *["upper"] * has_intervals).max()
-    # The diagonal runs to the panel's highest value, and so gives both axes the same range.
-    rows = canvas.rows.with_columns(limit=highest.over("panel"))
-
-    def y(name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", title="Observed risk", axis=_TICKS)
-
-    base = alt.Chart().encode(x=alt.X(f"{risk}:Q", title="Predicted risk", axis=_TICKS))
-    curve = base.encode(y=y("observed"))
-    layers = [reference_line(x=0, y=0, x2="limit", y2="limit")]
-    if has_intervals:
-        bars = base.mark_rule(strokeOpacity=3 * canvas.shade).encode(y=y("lower"), y2="upper")
-        layers.append(bars.encode(canvas.colour()))
-    layers.append(canvas.lines(curve.encode(detail="curve:N")))
-    titles = {risk: "Predicted", "observed": "Observed", "lower": "Lower", "upper": "Upper"}
-    tooltip = canvas.tooltip(rows, **titles, bin_lower="Bin from", bin_upper="Bin to", n="Subjects")
-    if binned:
-        legend = alt.Legend(tickCount=3, symbolFillColor=GREY, format=",d")
-        size = alt.Size(
-            "n:Q",
-            title="Subjects in bin",
-            scale=alt.Scale(range=[0, 20 if canvas.is_crowded else 70]),
-            legend=legend,
-        )
-        layers.append(curve.mark_circle(opacity=1).encode(canvas.colour(), size, tooltip=tooltip))
-    else:
-        layers += canvas.points(curve, tooltip, seen=False)
-    notes = ["Bars: confidence intervals."] * has_intervals
-    return Drawing(canvas.panels(rows, layers, _square(canvas), own_scales="xy"), notes)
+def _without_risks(rows: pl.DataFrame) -> pl.DataFrame:
+    """A whole curve's thresholds are risks, and its steps would tell which of them are cases'."""
+    threshold = pl.col("threshold")
+    if _is_sparse(rows) and rows["threshold"].is_finite().all():
+        return rows.with_columns(coarse(threshold, threshold.max() - threshold.min()))
+    return rows.drop("threshold")
 
 
 def decision(canvas: Canvas) -> Drawing:
@@ -110,9 +83,10 @@ def decision(canvas: Canvas) -> Drawing:
     rows = thin(canvas.rows.sort("curve", "threshold"), pl.col("threshold"), shown)
 
     def y(name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", title="Net benefit", scale=scale, axis=_TICKS)
+        return alt.Y(f"{name}:Q", title="Net benefit", scale=scale, axis=TICKS)
 
-    base = alt.Chart().encode(x=alt.X("threshold:Q", title="Risk threshold", axis=_TICKS))
+    x = alt.X("threshold:Q", title="Risk threshold", scale=alt.Scale(nice=False), axis=TICKS)
+    base = alt.Chart().encode(x=x)
     treat_all = base.transform_aggregate(treat_all="mean(treat_all)", groupby=["threshold"])
     layers = [
         reference_line(y=0),
@@ -130,12 +104,8 @@ def decision(canvas: Canvas) -> Drawing:
     layers += canvas.points(in_view, canvas.tooltip(rows, **titles), seen=_is_sparse(rows))
     notes = ["Grey: treat all. Dashed: treat none. The axis stops a little below zero."]
     notes += ["Shaded: pointwise confidence intervals."] * has_intervals
-    return Drawing(canvas.panels(rows, layers, _square(canvas)), notes)
+    return Drawing(canvas.panels(rows, layers, canvas.square, own_scales="x"), notes)
 
 
 def _is_sparse(rows: pl.DataFrame) -> bool:
     return rows.height <= _FEW_POINTS * rows["curve"].n_unique()
-
-
-def _square(canvas: Canvas) -> tuple[int, int]:
-    return (220, 220) if canvas.has_panels else (340, 340)

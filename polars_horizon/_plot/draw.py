@@ -7,24 +7,30 @@ from collections import Counter
 import polars as pl
 
 from .._base.errors import HorizonError
+from .._input.clock import is_time
+from .._input.columns import Source
 from . import cohort, curves, estimates
+from .calibration import calibration
 from .canvas import Canvas, Chart, Drawing, Style, finished
+from .forest import forest, leaderboard
 from .shapes import Names, Roles, Shape, roles_of, shape_of
-from .text import in_units
+from .text import in_units, in_words
 from .tidy import tidy
 
 _KINDS = {
-    "horizons": estimates.over_horizons,
-    "forest": estimates.forest,
+    "horizons": estimates.along_axis,
+    "forest": forest,
+    "leaderboard": leaderboard,
     "shifts": estimates.shifts,
     "roc": curves.roc,
     "pr": curves.precision_recall,
-    "calibration": curves.calibration,
+    "calibration": calibration,
     "decision": curves.decision,
     "distribution": cohort.distribution,
     "follow_up": cohort.follow_up,
     "weights": cohort.weights,
 }
+_WITH_AXIS = ("horizons", "forest", "follow_up")
 # Every whole ROC curve has these at its ends, where PPV or NPV has nobody to count.
 _UNREMARKABLE = ["ok", "no_positives", "no_negatives"]
 
@@ -36,38 +42,84 @@ def draw(
     *,
     model: Names,
     horizon: str | None,
+    x: Names = None,
     by: Names = None,
 ) -> Chart:
     shape = shape_of(result)
     if result.is_empty():
-        raise HorizonError("The result has no rows to draw. Check the filters that led to it.")
-    roles = roles_of(result, shape, model, horizon, by)
-    kind = _choose(kind, result, shape, roles)
-    rows = tidy(result, shape, roles, horizon_axis=kind in ("horizons", "follow_up"))
-    unit = in_units(result[roles.horizon[0]].unique())[1] if roles.horizon else None
-    along = "Landmark" if roles.horizon == ["landmark"] else "Horizon"
+        raise HorizonError(
+            "empty_result", "The result has no rows to draw. Check the filters that led to it."
+        )
+    source = Source(result)
+    chosen = [column.name for column in source.keys("x", x)]
+    roles = roles_of(result, shape, model, horizon, by, chosen)
+    kind = _choose(kind, result, shape, roles, chosen)
+    axis = chosen or _usual_axis(kind, result, roles)
+    rows = tidy(result, shape, roles, style, axis, lines=kind == "horizons")
     canvas = Canvas(
         rows,
         style,
         models=rows["model"].unique(maintain_order=True).to_list(),
-        horizon_title=f"{along} ({unit})" if unit else along,
+        x_title=_axis_title(result, roles, axis, style),
         differences=bool(roles.reference),
+        contrasts=bool(roles.reference) and not roles.across,
     )
     chart, notes = _KINDS[kind](canvas)
-    return finished(Drawing(chart, [*notes, *_status_notes(rows)]), style.title)
+    return finished(Drawing(chart, [*notes, *_status_notes(rows)]), style)
 
 
-def _choose(kind: str | None, result: pl.DataFrame, shape: Shape, roles: Roles) -> str:
-    possible = [name for name in shape.kinds if name != "horizons" or roles.horizon]
+def _choose(
+    kind: str | None, result: pl.DataFrame, shape: Shape, roles: Roles, chosen: list[str]
+) -> str:
+    line = chosen or _usual_axis("horizons", result, roles)
+    fits = {
+        "horizons": len(line) == 1 and not roles.pooled,
+        "leaderboard": "may_be_best" in result.columns,
+    }
+    possible = [name for name in shape.kinds if fits.get(name, True)]
     if kind is not None and kind not in possible:
         raise HorizonError(
-            f"`kind` is {kind!r}, which this result cannot give. Choose from {possible}."
+            "unknown_kind",
+            "{@kind} is {kind!r}, which this result cannot give. Choose from {possible}.",
+            kind=kind,
+            possible=possible,
         )
-    if kind is None and possible[0] == "horizons":
-        is_curve = result[roles.horizon[0]].n_unique() > 1
-        if not is_curve or (roles.reference and "band_lower" not in result.columns):
+    if chosen:
+        possible = [name for name in possible if name in _WITH_AXIS and kind in (name, None)]
+        possible.sort(key=_WITH_AXIS.index)
+        if not possible:
+            raise HorizonError(
+                "no_axis", "This chart has no axis for a key, which gets panels. Leave out {@x}."
+            )
+    elif kind is None and possible[0] == "horizons":
+        is_curve = result[line[0]].n_unique() > 1
+        is_series = line == roles.across or "band_lower" in result.columns
+        if not is_curve or (roles.reference and not is_series):
             return "forest"
     return kind or possible[0]
+
+
+def _usual_axis(kind: str, result: pl.DataFrame, roles: Roles) -> list[str]:
+    if kind == "forest":
+        return roles.pooled or roles.across
+    # Dates or landmarks, each against one reference, are a series.
+    if kind == "horizons" and roles.across and result[roles.reference[0]].n_unique() == 1:
+        across = result[roles.across[0]]
+        if across.dtype.is_temporal() or across.name == "landmark":
+            return roles.across
+    return roles.horizon if kind in _WITH_AXIS else []
+
+
+def _axis_title(result: pl.DataFrame, roles: Roles, axis: list[str], style: Style) -> str:
+    if axis == ["landmark"]:
+        title, unit = "Landmark", style.unit
+    elif axis and axis == roles.horizon:
+        title, unit = "Horizon", style.unit
+    else:
+        title, unit = ", ".join(axis), None
+    if len(axis) == 1 and is_time(result.schema[axis[0]]):
+        unit = in_units(result[axis[0]].unique(), unit)[1]
+    return f"{title} ({unit})" if unit else title
 
 
 def _status_notes(rows: pl.DataFrame) -> list[str]:
@@ -78,5 +130,5 @@ def _status_notes(rows: pl.DataFrame) -> list[str]:
         gaps.update(dict(statuses.value_counts().iter_rows()))
     if "estimate" in rows.columns:
         gaps.update(infinite=int(rows["estimate"].cast(pl.Float64).is_infinite().sum()))
-    listed = ", ".join(f"{status} ({count:,})" for status, count in sorted((+gaps).items()))
-    return [f"Rows without a value or an interval: {listed}."] * bool(listed)
+    listed = ", ".join(f"{in_words(gap)} ({count:,})" for gap, count in sorted((+gaps).items()))
+    return [f"Without a value or an interval: {listed}."] * bool(listed)

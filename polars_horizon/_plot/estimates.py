@@ -1,77 +1,82 @@
-"""Charts of estimates: over horizons, as forest plots, and how averages shift."""
+"""Charts of estimates along an axis, and how averages shift."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from functools import partial
 
 import altair as alt
 import polars as pl
 
-from .._metrics import METRICS
-from .canvas import COLOURS, COLUMNS, Canvas, Chart, Drawing, literal, reference_line
+from .canvas import COLOURS, Canvas, Chart, Drawing, caption, literal, reference_line
+from .metrics import FREE, TOOLTIP, Measure, each_metric, gate_notes, with_spans
 from .shapes import SHIFTS
-from .text import key_text
+from .text import are_days
 
-_FREE = alt.Scale(zero=False, padding=8, nice=False)
-_TOOLTIP = {
-    "estimate": "Estimate",
-    "lower": "Lower",
-    "upper": "Upper",
-    "band_lower": "Band, lower",
-    "band_upper": "Band, upper",
-    "p_value": "p",
-    "n": "Subjects",
-    "n_cases": "Cases",
-}
+_MOST_TICKS = 6
 
 
-def over_horizons(canvas: Canvas) -> Drawing:
+def along_axis(canvas: Canvas) -> Drawing:
     banded, has_intervals = canvas.has("band_lower"), canvas.has("lower")
+    rows, notes = with_spans(canvas)
+    rows, x = _on_axis(rows, canvas.x_title)
 
-    def draw(rows: pl.DataFrame, title: str, reference: float | None) -> Chart:
-        x = alt.X("horizon:Q", title=canvas.horizon_title, scale=_FREE, axis=alt.Axis(tickCount=5))
+    def draw(canvas: Canvas, measure: Measure) -> Chart:
         base = alt.Chart().encode(x=x)
-
-        def y(name: str) -> alt.Y:
-            return alt.Y(f"{name}:Q", title=title, scale=_FREE)
-
-        layers = [] if reference is None else [reference_line(y=reference)]
+        layers = [] if measure.reference is None else [reference_line(y=measure.reference)]
         if banded or has_intervals:
             lower, upper = ("band_lower", "band_upper") if banded else ("lower", "upper")
-            area = base.mark_area(fillOpacity=canvas.shade).encode(y=y(lower), y2=upper)
+            area = base.mark_area(fillOpacity=canvas.shade).encode(y=measure.y(lower), y2=upper)
             layers.append(area.encode(canvas.colour()))
         if has_intervals:
             # An interval between two undefined ones has no area to show.
             bars = base.mark_rule(strokeOpacity=0.8 if banded else 2 * canvas.shade)
-            layers.append(bars.encode(canvas.colour(), y=y("lower"), y2="upper"))
-        curve = base.encode(y=y("estimate"))
+            layers.append(bars.encode(canvas.colour(), y=measure.y("lower"), y2="upper"))
+        if canvas.has("prediction_lower"):
+            bars = base.mark_rule(strokeDash=[2, 2]).encode(canvas.colour())
+            layers.append(bars.encode(y=measure.y("prediction_lower"), y2="prediction_upper"))
+        curve = base.encode(y=measure.y("estimate"))
         layers.append(canvas.lines(curve))
-        layers += canvas.points(curve, canvas.tooltip(rows, **_TOOLTIP), seen=True)
+        layers += canvas.points(curve, canvas.tooltip(rows, **TOOLTIP), seen=True)
+        if canvas.has("passes"):
+            failing = curve.transform_filter(~alt.datum.passes)
+            layers.append(failing.mark_point(color="black", size=130, strokeWidth=1.2))
         alone = not canvas.has_panels and rows.height == canvas.rows.height
-        return canvas.panels(rows, layers, (460, 300) if alone else (250, 200))
+        return canvas.panels(canvas.rows, layers, (460, 300) if alone else (250, 200))
 
-    notes = ["Shaded: pointwise confidence intervals."] * has_intervals
     if banded:
-        notes = ["Shaded: simultaneous bands." + " Bars: pointwise intervals." * has_intervals]
-    return Drawing(_each_metric(canvas, canvas.rows, draw), notes)
+        notes += ["Shaded: simultaneous bands." + " Bars: pointwise intervals." * has_intervals]
+    elif has_intervals:
+        notes += ["Shaded: pointwise confidence intervals."]
+    notes += ["Dotted: where a new cohort would fall."] * canvas.has("prediction_lower")
+    notes += [f"{note} Those that do not are ringed." for note in gate_notes(canvas)]
+    return Drawing(each_metric(canvas, rows, draw), notes)
 
 
-def forest(canvas: Canvas) -> Drawing:
-    def draw(rows: pl.DataFrame, title: str, reference: float | None) -> Chart:
-        base = alt.Chart().encode(y=canvas.model_rows(), tooltip=canvas.tooltip(rows, **_TOOLTIP))
-        layers = [] if reference is None else [reference_line(x=reference)]
-        for prefix, thickness in (("band_", 1), ("", 2)):
-            if canvas.has(f"{prefix}lower"):
-                bars = base.mark_rule(color=COLOURS[0], strokeWidth=thickness)
-                layers.append(bars.encode(x=_x(f"{prefix}lower", title), x2=f"{prefix}upper"))
-        points = base.mark_circle(color=COLOURS[0], size=60, opacity=1)
-        layers.append(points.encode(x=_x("estimate", title)))
-        return canvas.panels(rows, layers, (250, canvas.rows_height))
-
-    rows, notes = _with_spans(canvas.rows) if canvas.has("weighting") else (canvas.rows, [])
-    notes += ["Bars: confidence intervals."] * canvas.has("lower")
-    notes += ["Thin bars: simultaneous bands."] * canvas.has("band_lower")
-    return Drawing(_each_metric(canvas, rows, draw), notes)
+def _on_axis(rows: pl.DataFrame, title: str) -> tuple[pl.DataFrame, alt.X]:
+    axis = partial(
+        alt.Axis, title=caption(title), labelAngle=0, labelOverlap=True, labelSeparation=6
+    )
+    if "x" not in rows.columns or rows["x"].has_nulls():
+        labels = rows.sort("at_order")["at"].unique(maintain_order=True).to_list()
+        return rows, alt.X("at:O", scale=alt.Scale(domain=literal(labels)), axis=axis())
+    if rows["x"].dtype.is_numeric():
+        # Whole numbers, such as years, get whole ticks with no separator of thousands.
+        whole = axis(tickCount=min(rows["x"].n_unique() - 1, 5) or 1, format="d")
+        numbers = whole if (rows["x"] % 1 == 0).all() else axis(tickCount=5)
+        return rows, alt.X("x:Q", scale=FREE, axis=numbers)
+    # Read as UTC, a time on the caller's clock is shown alike wherever the chart is opened.
+    moments = rows["x"] if rows["x"].dtype == pl.Datetime else rows["x"].cast(pl.Datetime)
+    moments = moments.dt.replace_time_zone(None)
+    days = "%b %Y" if (moments.dt.day() == 1).all() else "%-d %b %Y"
+    ticks = moments.unique().sort().dt.epoch("ms")
+    dates = axis(
+        values=ticks.gather_every(math.ceil(len(ticks) / _MOST_TICKS)).to_list(),
+        format=days if are_days(moments) else "%-d %b %H:%M",
+        labelFlush=False,
+    )
+    x = alt.X("x:T", scale=alt.Scale(type="utc", padding=8), axis=dates)
+    return rows.with_columns(x=moments.dt.epoch("ms")), x
 
 
 def shifts(canvas: Canvas) -> Drawing:
@@ -82,7 +87,7 @@ def shifts(canvas: Canvas) -> Drawing:
         for label, value in variants.items()
     )
 
-    def draw(rows: pl.DataFrame, title: str, reference: float | None) -> Chart:
+    def draw(canvas: Canvas, measure: Measure) -> Chart:
         shapes = ["circle", "cross", "triangle-right", "triangle-left"]
         variant = alt.Scale(domain=list(variants), range=shapes)
         colour = alt.Scale(domain=list(variants), range=COLOURS[: len(variants)])
@@ -90,60 +95,15 @@ def shifts(canvas: Canvas) -> Drawing:
             alt.Chart()
             .mark_point(size=70, opacity=1)
             .encode(
-                x=_x("estimate", title),
+                x=measure.x("estimate"),
                 y=canvas.model_rows(),
                 shape=alt.Shape("variant:N", title="Average over", scale=variant),
                 color=alt.Color("variant:N", title="Average over", scale=colour),
                 tooltip=canvas.tooltip(
-                    rows, variant="Over", estimate="Average", n_reversals="Reversals"
+                    averages, variant="Over", estimate="Average", n_reversals="Reversals"
                 ),
             )
         )
-        return canvas.panels(rows, [points], (300, canvas.rows_height))
+        return canvas.panels(canvas.rows, [points], (300, canvas.rows_height))
 
-    return Drawing(_each_metric(canvas, averages, draw))
-
-
-def _x(name: str, title: str) -> alt.X:
-    return alt.X(f"{name}:Q", title=title, scale=_FREE, axis=alt.Axis(tickCount=5))
-
-
-def _with_spans(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """Say what was averaged over: in a note if all rows agree, and otherwise over each panel."""
-    start, end = (pl.lit(key_text(rows[name])) for name in ("start", "end"))
-    span = pl.format("Average from {} to {}, {}", start, end, "weighting")
-    rows = rows.with_columns(span=span).drop("start", "end")
-    if rows["span"].n_unique() == 1:
-        return rows, [f"{rows['span'][0]}."]
-    panel = pl.concat_str(
-        pl.col("panel").replace("", None), "span", separator=": ", ignore_nulls=True
-    )
-    return rows.with_columns(panel=panel), []
-
-
-def _each_metric(
-    canvas: Canvas, rows: pl.DataFrame, draw: Callable[[pl.DataFrame, str, float | None], Chart]
-) -> Chart:
-    """Metrics have their own scales, so each is a chart with its own title and reference value."""
-    charts = []
-    parts = rows.partition_by("metric") if canvas.has("metric") else [rows]
-    for part in parts:
-        name = part["metric"][0] if canvas.has("metric") else None
-        metric = METRICS.get(str(name))
-        title, reference = (metric.title, metric.reference_value) if metric else ("Estimate", None)
-        if canvas.differences:
-            title, reference = f"{title}, difference", 0
-        chart = draw(part, title, reference)
-        # Vega-Lite pastes axis titles into expressions, so the caller's own metric goes above.
-        charts.append(chart if metric or name is None else _headed(chart, str(name)))
-    if len(charts) == 1:
-        return charts[0]
-    has_panels = any(isinstance(chart, alt.FacetChart) for chart in charts)
-    columns = 1 if has_panels else 2 if len(charts) == 4 else COLUMNS
-    return alt.ConcatChart(concat=charts, columns=columns, spacing=28)
-
-
-def _headed(chart: Chart, heading: str) -> Chart:
-    return alt.ConcatChart(
-        concat=[chart.properties(title=alt.Title(literal(heading), fontSize=12))]
-    )
+    return Drawing(each_metric(canvas, averages, draw))

@@ -29,7 +29,11 @@ def _bounds(*prefixes: str) -> tuple[str, ...]:
     return tuple(prefix + bound for prefix in prefixes for bound in ("lower", "upper"))
 
 
-_ESTIMATED = (*_bounds("", "band_"), "metric", "p_value", "n", "n_cases")
+_ESTIMATED = (
+    *_bounds("", "band_", "prediction_"),
+    *("metric", "p_value", "n", "n_cases", "n_cohorts", "decision", "passes"),
+    *("rank", "p_best", "may_be_best"),
+)
 _ROC = ("threshold", "sensitivity", "specificity", "ppv")
 SHIFTS = {
     "coarser_grid_shift": "Every other horizon",
@@ -40,8 +44,13 @@ LABELS = Shape(("role", "ipcw"), ("weights",))
 # Labels come first, as they also carry whatever columns the predictions had.
 _SHAPES = [
     LABELS,
-    Shape((*AVERAGE_KEYS, "estimate"), ("forest",), _ESTIMATED, ("metric", *AVERAGE_KEYS)),
-    Shape(("estimate",), ("horizons", "forest"), _ESTIMATED, ("metric",)),
+    Shape(
+        (*AVERAGE_KEYS, "estimate"),
+        ("leaderboard", "forest", "horizons"),
+        _ESTIMATED,
+        ("metric", *AVERAGE_KEYS),
+    ),
+    Shape(("estimate",), ("leaderboard", "horizons", "forest"), _ESTIMATED, ("metric",)),
     Shape(_ROC, ("roc", "pr", "distribution"), _bounds(*(f"{n}_" for n in _ROC[1:])), _ROC),
     Shape(
         ("threshold", "net_benefit", "treat_all"),
@@ -55,7 +64,13 @@ _SHAPES = [
         _bounds(""),
         ("bin_lower",),
     ),
-    Shape(("risk", "observed"), ("calibration",), along=("risk",)),
+    # A report stacks the smooth curve, the bins and the distribution of risks, as `part`s.
+    Shape(
+        ("risk", "observed"),
+        ("calibration",),
+        (*_bounds(""), "part", "risk_end", "share"),
+        ("part", "risk"),
+    ),
     Shape(("n", "n_cases", "n_competing", "n_censored", "flags"), ("follow_up",)),
     Shape(("n_horizons", "average", "n_reversals", *SHIFTS), ("shifts",), ("metric",), ("metric",)),
 ]
@@ -66,8 +81,10 @@ def shape_of(result: pl.DataFrame) -> Shape:
         if set(shape.required) <= set(result.columns):
             return shape
     raise HorizonError(
-        f"`plot` draws results, and the columns {result.columns[:12]} are not those of one. Score "
-        "the predictions first, as in `frame.horizon.auc().horizon.plot()`, and keep the columns."
+        "not_a_result",
+        "`plot` draws results, and the columns {columns} are not those of one. Score the "
+        "predictions first, as in `frame.horizon.auc().horizon.plot()`, and keep the columns.",
+        columns=result.columns[:12],
     )
 
 
@@ -79,14 +96,21 @@ class Roles(NamedTuple):
     reference: list[str]
     horizon: list[str]  # One at most, like `repeat`.
     repeat: list[str]
+    compared: list[str]  # The keys of which `reference` holds a value.
+    pooled: list[str]  # The keys that pooled rows lack, where cohorts' own rows are there too.
 
     @property
     def keys(self) -> list[str]:
-        return [name for names in self for name in names]
+        return [*self.cohort, *self.model, *self.reference, *self.horizon, *self.repeat]
+
+    @property
+    def across(self) -> list[str]:
+        """The key whose cohorts are compared."""
+        return [name for name in self.compared if name in self.cohort]
 
 
 def roles_of(
-    result: pl.DataFrame, shape: Shape, model: Names, horizon: str | None, by: Names
+    result: pl.DataFrame, shape: Shape, model: Names, horizon: str | None, by: Names, x: list[str]
 ) -> Roles:
     """Go by the usual names, or else by the order: cohort, model, reference, horizon, repeat."""
     source = Source(result.lazy())
@@ -100,16 +124,17 @@ def roles_of(
         source.column("horizon", name, is_time, "a number or a Duration")
     if shape is LABELS:
         cohort = dict.fromkeys([*extra, *given("landmark", "landmark")])
-        return Roles(list(cohort), [], [], horizons, [])
+        return Roles(list(cohort), [], [], horizons, [], [], [])
 
     leading = takewhile(lambda name: name not in shape.required, result.columns)
     keys = [name for name in leading if name not in ("metric", *extra)]
     after_horizon = bool(horizons) and keys[-2:-1] == horizons
     repeat = [n for n in keys[-1:] if (n == "repeat" or after_horizon) and n not in models]
     keys = [name for name in keys if name not in repeat]
-    compared = [name for name in keys if f"reference_{name}" in keys]
+    compound = [name for name in keys if f"reference_{name}" in keys]
     # A cohort may be called "reference" too, but comes before the model.
-    references = [f"reference_{n}" for n in compared] or [n for n in keys[1:] if n == "reference"]
+    references = [f"reference_{n}" for n in compound] or [n for n in keys[1:] if n == "reference"]
+    compared = compound or [result.columns[result.columns.index(n) - 1] for n in references]
 
     may_have_horizon = horizon and "n_horizons" not in shape.required
     if may_have_horizon and not horizons and len(keys) > 1 and keys[-1] not in models + references:
@@ -118,6 +143,17 @@ def roles_of(
     if model == "model":
         # Listed risk columns beside a model column are named in a key of their own.
         listed = ["predictor"] if keys[-2:] == ["model", "predictor"] else []
-        models = compared or models + listed or keys[-1:]
-    cohort = dict.fromkeys(name for name in keys + extra if name not in models + horizons)
-    return Roles(list(cohort), models, references, horizons, repeat)
+        models = compound or models + listed or keys[-1:]
+    others = [
+        name for name in keys + extra + x if name not in models + horizons + references + repeat
+    ]
+    cohort = dict.fromkeys(others)
+    pooled = _pooled_over(result, list(cohort))
+    return Roles(list(cohort), models, references, horizons, repeat, compared, pooled)
+
+
+def _pooled_over(result: pl.DataFrame, keys: list[str]) -> list[str]:
+    if "n_cohorts" not in result.columns or not result["n_cohorts"].has_nulls():
+        return []
+    pooled = result.filter(pl.col("n_cohorts").is_not_null())
+    return [name for name in keys if pooled.height and pooled[name].is_null().all()]

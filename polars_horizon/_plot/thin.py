@@ -1,4 +1,4 @@
-"""Fewer points on long curves, where the eye could not tell."""
+"""Fewer points and fewer digits, where the eye could not tell."""
 
 from __future__ import annotations
 
@@ -19,3 +19,10 @@ def thin(rows: pl.DataFrame, x: pl.Expr, y: pl.Expr) -> pl.DataFrame:
     step = (travelled / travelled.last() * steps).fill_nan(0).floor()
     is_end = step.ne_missing(step.shift(1)) | step.ne_missing(step.shift(-1))
     return rows.filter((is_end | (pl.len() <= 2 * steps)).over("curve"))
+
+
+def coarse(risk: pl.Expr, spread: pl.Expr) -> pl.Expr:
+    """Round to a power of ten near a hundredth of the spread, so that no subject's risk is kept."""
+    size = pl.when(spread > 0).then(spread).otherwise(risk.abs().clip(1e-300))
+    step = 10 ** (size.log10().round() - 2)
+    return ((risk / step).round() * step).round_sig_figs(12)

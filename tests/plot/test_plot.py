@@ -1,7 +1,8 @@
 import json
+import re
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from xml.etree import ElementTree
 
 import polars as pl
@@ -78,14 +79,14 @@ CHARTS = {
     "bins": (lambda: SCORE.calibration_curve(ci=0.95), None, ["Subjects in bin", "Observed risk"]),
     "smooth": (lambda: SCORE.calibration_curve(smooth=True), None, ["Predicted risk"]),
     "decision": (lambda: SCORE.decision_curve(ci=0.95), None, ["Net benefit", "Risk threshold"]),
-    "diagnose": (lambda: SCORE.diagnose(by="site"), None, ["censored", "Flags: few_cases."]),
+    "diagnose": (lambda: SCORE.diagnose(by="site"), None, ["censored", "Flags: few cases."]),
     "binary diagnose": (lambda: BINARY.horizon.diagnose(outcome="event"), None, ["case"]),
     "diagnose_curve": (lambda: SCORE.auc().horizon.diagnose_curve(), None, ["Without the last"]),
     "label": (SCORE.label, None, ["Censoring weight", "horizon 5"]),
     "own table": (
         lambda: pl.DataFrame({"horizon": [1, 2], "metric": "Lift", "estimate": [3, 2]}),
         None,
-        ["Lift", "Estimate"],
+        ["Lift", "Horizon"],
     ),
 }
 
@@ -105,7 +106,9 @@ def test_lazy_and_arrow_results_give_the_same_chart():
 def test_chart_holds_the_estimates():
     result = SCORE.auc(ci=0.95)
     columns = ["model", "horizon", "estimate", "lower", "upper"]
-    assert_frame_equal(drawn(ph.plot(result)).select(columns), result.select(columns))
+    assert_frame_equal(
+        drawn(ph.plot(result)).rename({"x": "horizon"}).select(columns), result.select(columns)
+    )
 
 
 def test_new_metric_needs_no_plot_code(monkeypatch):
@@ -154,7 +157,7 @@ def test_several_columns_name_a_contrast():
 
 def test_stacked_results_need_by():
     nights = pl.concat(SCORE.auc().with_columns(night=night) for night in (1, 2))
-    with pytest.raises(ph.HorizonError, match="`by=`"):
+    with pytest.raises(ph.HorizonError, match="`by`"):
         nights.horizon.plot()
     assert set(drawn(nights.horizon.plot(by="night"))["panel"]) == {"night 1", "night 2"}
 
@@ -169,7 +172,7 @@ def test_durations_get_a_unit():
     days = PREDICTIONS.with_columns(pl.col("time", "horizon") * timedelta(days=1))
     chart = days.horizon.auc().horizon.plot()
     assert "Horizon (days)" in texts(chart)
-    assert set(drawn(chart)["horizon"]) == {1, 3, 5}
+    assert set(drawn(chart)["x"]) == {1, 3, 5}
     panels = drawn(days.horizon.decision_curve().horizon.plot())["panel"]
     assert set(panels) == {"horizon 1 day", "horizon 3 days", "horizon 5 days"}
 
@@ -200,17 +203,82 @@ def test_distribution_shows_the_quantiles_of_each_outcome():
     rows = drawn(BINARY.horizon.roc_curve(outcome="event").horizon.plot("distribution"))
     for model, role, median in rows.select("model", "role", "median").rows():
         risks = BINARY.filter(model=model, event=role == "case")["risk"]
-        assert median == pytest.approx(risks.quantile(0.5, "lower"))
+        assert median == pytest.approx(risks.quantile(0.5, "lower"), abs=0.005)
+
+
+SMALL = ph.simulate(20, models=1, horizons=3).horizon
+WITH_RISKS = {
+    "roc": (SMALL.roc_curve, "roc"),
+    "precision-recall": (SMALL.roc_curve, "pr"),
+    "part of a curve": (lambda: SMALL.roc_curve().tail(10).head(8), "roc"),
+    "distribution": (SMALL.roc_curve, "distribution"),
+    "bins of one": (lambda: SMALL.calibration_curve(bins=20), None),
+    "smooth": (lambda: SMALL.calibration_curve(smooth=True), None),
+    "diagnose": (SMALL.diagnose, None),
+    "label": (SMALL.label, None),
+}
+
+
+@pytest.mark.parametrize(("result", "kind"), WITH_RISKS.values(), ids=WITH_RISKS)
+def test_chart_keeps_no_exact_risk(result, kind):
+    spec = json.dumps(result().horizon.plot(kind).to_dict())
+    numbers = [float(number) for number in re.findall(r"\d\.\d+(?:e-\d+)?", spec)]
+    for risk in SMALL.label()["risk"]:
+        assert all(abs(number - risk) > 1e-7 for number in numbers)
+
+
+def test_only_listed_thresholds_are_kept():
+    assert "threshold" not in drawn(SMALL.roc_curve().horizon.plot()).columns
+    listed = SMALL.roc_curve(thresholds=[0.15, 0.5]).horizon.plot()
+    assert drawn(listed)["threshold"].to_list() == [0.5, 0.15]
+
+
+def test_chart_saved_inline_loads_nothing():
+    page = SCORE.auc().horizon.plot().to_html(inline=True)
+    assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
+
+
+MONTHS = [date(2024, 12, 1), date(2025, 1, 1), date(2025, 2, 1)]
+AXES = {
+    "dates": (pl.Series(MONTHS), ["Dec 2024", "Jan 2025", "Feb 2025"]),
+    "zoned times": (
+        pl.Series([datetime(2025, 3, 9, hour) for hour in (0, 6, 12)]).dt.replace_time_zone(
+            "Asia/Tokyo"
+        ),
+        ["9 Mar 00:00", "9 Mar 06:00", "9 Mar 12:00"],
+    ),
+    "years": (pl.Series([2023, 2024, 2025]), ["2023", "2024", "2025"]),
+    "text": (pl.Series(["a</script>", 'b"', "c\\"]), ["a</script>", 'b"', "c\\"]),
+    "enum": (pl.Series(["z", "y", "x"], dtype=pl.Enum(["z", "y", "x"])), ["z", "y", "x"]),
+    "a null": (pl.Series([*MONTHS[:2], None]), ["2024-12-01", "2025-01-01", "(missing)"]),
+}
+
+
+@pytest.mark.parametrize(("values", "ticks"), AXES.values(), ids=AXES)
+def test_any_key_goes_on_the_axis(values, ticks):
+    frame = BINARY.with_columns(month=pl.lit(values).gather(pl.col("id") % 3))
+    chart = frame.horizon.auc(outcome="event", by="month", ci=0.95).horizon.plot(x="month")
+    shown = texts(chart)
+    assert [text for text in shown if text in ticks] == ticks
+    assert "month" in shown
+    assert len(marks(chart, "line")) == 2
+
+
+def test_horizons_become_panels_beside_another_axis():
+    nights = pl.concat(SCORE.auc().with_columns(night=night) for night in (1, 2))
+    rows = drawn(nights.horizon.plot(x="night"))
+    assert set(rows["panel"]) == {"horizon 1", "horizon 3", "horizon 5"}
+    assert rows.select("x", "estimate").rows() == nights.select("night", "estimate").rows()
 
 
 def test_subtitle_accounts_for_what_is_not_drawn():
     cut_short = PREDICTIONS.with_columns(
         time=pl.col("time").clip(upper_bound=4), event=pl.col("event") & (pl.col("time") < 4)
     )
-    note = "Rows without a value or an interval: no_follow_up (2)."
+    note = "Without a value or an interval: follow-up too short (2)."
     assert note in texts(cut_short.horizon.auc().horizon.plot())
     certain = BINARY.with_columns(risk=0.0).horizon.evaluate("log_loss", outcome="event")
-    assert "Rows without a value or an interval: infinite (2)." in texts(certain.horizon.plot())
+    assert "Without a value or an interval: infinite (2)." in texts(certain.horizon.plot())
 
 
 @pytest.mark.parametrize(
@@ -218,6 +286,8 @@ def test_subtitle_accounts_for_what_is_not_drawn():
     [
         (lambda: SCORE.plot(), "Score the predictions first"),
         (lambda: SCORE.auc().horizon.plot("roc"), r"Choose from \['horizons', 'forest'\]"),
+        (lambda: SCORE.roc_curve().horizon.plot(x="horizon"), "no axis for a key"),
+        (lambda: SCORE.auc().horizon.plot(x="month"), "'month', which the frame lacks"),
         (lambda: SCORE.auc().clear().horizon.plot(), "no rows"),
         (lambda: SCORE.auc().horizon.plot(model="learner"), "'learner', which the frame lacks"),
         (lambda: SCORE.auc().horizon.plot(horizon="model"), "a number or a Duration"),

@@ -1,0 +1,82 @@
+"""Observed against predicted risk: bins, a smooth curve, or both over the distribution of risks."""
+
+from __future__ import annotations
+
+import altair as alt
+import polars as pl
+
+from .canvas import GREY, TICKS, Canvas, Drawing, reference_line
+from .thin import coarse
+
+# The distribution's middle and half its height, as shares of the axis.
+_BASELINE, _REACH = -0.14, 0.11
+
+
+def calibration(canvas: Canvas) -> Drawing:
+    rows, has_intervals = _parts(canvas), canvas.has("lower")
+    parts = set(rows["part"])
+    x = alt.X("risk:Q", title="Predicted risk", scale=alt.Scale(nice=False), axis=TICKS)
+    # The distribution lies below zero, where there is nothing to label.
+    axis = alt.Axis(tickCount=5, labelExpr="datum.value < 0 ? '' : datum.label", grid=False)
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title="Observed risk", scale=alt.Scale(nice=False), axis=axis)
+
+    def part(name: str) -> alt.Chart:
+        chart: alt.Chart = alt.Chart().transform_filter(alt.datum.part == name)
+        return chart.encode(canvas.colour(), x=x, y=y("observed"))
+
+    titles = {"risk": "Predicted", "observed": "Observed", "lower": "Lower", "upper": "Upper"}
+    tooltip = canvas.tooltip(rows, **titles, n="Subjects")
+    layers, notes = [reference_line(x=0, y=0, x2="limit", y2="limit")], []
+    if "smooth" in parts:
+        smooth = part("smooth").encode(detail="curve:N")
+        if has_intervals:
+            area = smooth.mark_area(fillOpacity=canvas.shade)
+            layers.append(area.encode(y=y("lower"), y2="upper"))
+            notes.append("Shaded: pointwise confidence intervals.")
+        layers += [canvas.lines(smooth), *canvas.points(smooth, tooltip, seen=False)]
+    if "bin" in parts:
+        bins = part("bin")
+        if has_intervals:
+            bars = bins.mark_rule(strokeOpacity=3 * canvas.shade)
+            layers.append(bars.encode(y=y("lower"), y2="upper"))
+            notes.append("Bars: confidence intervals.")
+        points = bins.mark_circle(opacity=1, size=22).encode(tooltip=tooltip)
+        if "smooth" not in parts:
+            layers.append(canvas.lines(bins.encode(detail="curve:N")))
+            points = points.encode(_by_count(canvas))
+        layers.append(points)
+    if canvas.has("share"):
+        histogram = part("histogram").mark_rect(opacity=0.7 if len(canvas.models) == 1 else 0.4)
+        layers.append(histogram.encode(x2="risk_end", y=y("foot"), y2="head"))
+    return Drawing(canvas.panels(rows, layers, canvas.square, own_scales="xy"), notes)
+
+
+def _parts(canvas: Canvas) -> pl.DataFrame:
+    rows, risk = canvas.rows, pl.col("risk")
+    if canvas.has("bin_lower"):
+        rows = rows.drop("bin_lower", "bin_upper").rename({"mean_risk": "risk"})
+    if not canvas.has("part"):
+        rows = rows.with_columns(part=pl.lit("bin" if canvas.has("bin_lower") else "smooth"))
+    # The diagonal runs to the panel's highest value, and so gives both axes the same range.
+    rows = rows.with_columns(coarse(risk, risk.max().over("panel") / 10))
+    highest = pl.max_horizontal("risk", "observed", *["upper"] * canvas.has("lower"))
+    rows = rows.with_columns(limit=highest.max().over("panel"))
+    if not canvas.has("share"):
+        return rows
+    share, limit = pl.col("share"), pl.col("limit")
+    head = _BASELINE + _REACH * share / share.abs().max().over("panel")
+    rows = rows.with_columns(foot=_BASELINE * limit, head=head * limit)
+    return rows.with_columns(
+        part=pl.when(share.is_null()).then("part").otherwise(pl.lit("histogram"))
+    )
+
+
+def _by_count(canvas: Canvas) -> alt.Size:
+    return alt.Size(
+        "n:Q",
+        title="Subjects in bin",
+        scale=alt.Scale(range=[0, 20 if canvas.is_crowded else 70]),
+        legend=alt.Legend(tickCount=3, symbolFillColor=GREY, format=",d"),
+    )

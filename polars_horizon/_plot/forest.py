@@ -1,0 +1,161 @@
+"""Estimates in rows: forest plots and leaderboards."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from .canvas import (
+    COLOURS,
+    ROW_HEIGHT,
+    Canvas,
+    Chart,
+    Drawing,
+    literal,
+    reference_line,
+    row_axis,
+)
+from .metrics import TOOLTIP, Measure, each_metric, gate_notes, with_spans
+from .text import in_words
+
+_DECISIONS = {
+    "better": COLOURS[2],
+    "non_inferior": COLOURS[0],
+    "inconclusive": COLOURS[4],
+    "worse": COLOURS[1],
+}
+_STANDINGS = {"may be best": COLOURS[0], "ruled out": "#a5a5a5"}
+_NEW_COHORT = "New cohort"
+_DODGE = 9  # The height of a model within a row.
+_TALLEST = 900
+_LEADERS = 20
+
+
+def forest(canvas: Canvas) -> Drawing:
+    """A row for each model; or for each value on the axis, with the models in colour."""
+    rows, notes = with_spans(canvas)
+    colour = None
+    if canvas.has("decision"):
+        # Colour shows the decision, which leaves a row for each model.
+        names = [pl.col(name).replace("", None) for name in ("at", "model") if canvas.has(name)]
+        row = pl.concat_str(names, separator=": ", ignore_nulls=True)
+        words = {decision: in_words(decision) for decision in _DECISIONS}
+        rows = rows.with_columns(pl.col("decision").cast(pl.String).replace(words), row=row)
+        colour = _colour("decision", {words[d]: shade for d, shade in _DECISIONS.items()})
+    else:
+        rows = rows.with_columns(row="at" if canvas.has("at") else "model")
+    rows = _with_new_cohort(rows.sort("at_order", maintain_order=True))
+    labels = rows["row"].unique(maintain_order=True).to_list()
+    dodged = canvas.has("at") and colour is None and len(canvas.models) > 1
+    height = max(ROW_HEIGHT, _DODGE * (len(canvas.models) + 1) * dodged) * max(len(labels), 2)
+
+    def draw(canvas: Canvas, measure: Measure) -> Chart:
+        # Where there are too many rows to name, the last still are: they hold the pooled value.
+        named = labels[::-1][:: 1 + 12 * len(labels) // _TALLEST]
+        axis = row_axis(labels=measure.starts_row, values=literal(named))
+        scale = alt.Scale(domain=literal(labels), padding=0.25 if dodged else 0.5)
+        base = alt.Chart().encode(y=alt.Y("row:N", title=None, scale=scale, axis=axis))
+        if dodged:
+            offset = alt.YOffset("model:N", scale=alt.Scale(domain=literal(canvas.models)))
+            base = base.encode(offset, canvas.colour())
+        else:
+            base = base.encode(color=colour or alt.value(COLOURS[0]))
+        layers = _estimates(canvas, measure, base, size=30 if dodged or height > _TALLEST else 60)
+        if canvas.has("decision"):
+            words = base.mark_text(align="left", dx=6, fontSize=11)
+            layers.append(words.encode(x=alt.value("width"), text="decision:N"))
+        return canvas.panels(canvas.rows, layers, (250, min(height, _TALLEST)), labels=[""])
+
+    notes += gate_notes(canvas) + _interval_notes(canvas)
+    if canvas.has("prediction_lower"):
+        notes.append("Dotted: the prediction interval, where a new cohort would fall.")
+    return Drawing(each_metric(canvas, rows, draw, labels), notes)
+
+
+def leaderboard(canvas: Canvas) -> Drawing:
+    """The leaders by name and, if there are more, all models by rank."""
+    rows, notes = with_spans(canvas)
+    in_running, out = _STANDINGS
+    rows = rows.sort("rank", nulls_last=True, maintain_order=True).with_columns(
+        place=pl.int_range(1, pl.len() + 1).over("panel", "metric"),
+        standing=pl.when("may_be_best").then(pl.lit(in_running)).otherwise(pl.lit(out)),
+    )
+    colour, count = _colour("standing", _STANDINGS, legend=True), len(canvas.models)
+    leaders = pl.col("place") <= _LEADERS
+
+    def draw(canvas: Canvas, measure: Measure) -> Chart:
+        # Chance is far from the leaders, whose differences it would squeeze.
+        measure = measure._replace(reference=None)
+        by_place = alt.EncodingSortField("place", "min")
+        y = alt.Y("model:N", title=None, sort=by_place, axis=row_axis())
+        size = (250, 18 * max(min(count, _LEADERS), 3))
+        layers = _estimates(canvas, measure, alt.Chart().encode(y, colour), size=45)
+        if count <= _LEADERS:
+            return canvas.panels(canvas.rows, layers, size, "y", labels=canvas.models)
+        if canvas.style.page and not canvas.has_panels:
+            canvas = replace(canvas, style=canvas.style._replace(page=canvas.style.page // 2))
+        named = canvas.panels(canvas.rows.filter(leaders), layers, size, "y", labels=canvas.models)
+        everyone = canvas.panels(
+            canvas.rows, _by_rank(canvas, measure, colour), (300, size[1]), labels=[""]
+        )
+        return alt.ConcatChart(concat=[named, everyone], columns=1 if canvas.has_panels else 2)
+
+    if not canvas.has_panels:
+        notes.append(f"{rows['may_be_best'].sum():,} of {count:,} models may be the best.")
+    notes += [f"The first {_LEADERS} are named, and all are shown by rank."] * (count > _LEADERS)
+    return Drawing(each_metric(canvas, rows, draw), notes + _interval_notes(canvas))
+
+
+def _by_rank(canvas: Canvas, measure: Measure, colour: alt.Color) -> list[alt.Chart]:
+    scale = alt.Scale(zero=False, nice=False, padding=6)
+    x = alt.X("place:Q", title="Rank", scale=scale, axis=alt.Axis(tickCount=5))
+    base = alt.Chart().encode(x, colour, tooltip=canvas.tooltip(canvas.rows, **TOOLTIP))
+    layers = [base.mark_circle(size=12, opacity=1).encode(y=measure.y("estimate"))]
+    if canvas.has("lower"):
+        layers.insert(0, base.mark_rule(opacity=0.25).encode(y=measure.y("lower"), y2="upper"))
+    return layers
+
+
+def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> list[alt.Chart]:
+    base = base.encode(tooltip=canvas.tooltip(canvas.rows, **TOOLTIP))
+    layers = [] if measure.reference is None else [reference_line(x=measure.reference)]
+    strokes: dict[str, dict[str, Any]] = {
+        "prediction_": {"strokeWidth": 2, "strokeDash": [2, 2]},
+        "band_": {"strokeWidth": 0.8},
+        "": {"strokeWidth": 2},
+    }
+    for prefix, stroke in strokes.items():
+        if canvas.has(f"{prefix}lower"):
+            bars = base.mark_rule(**stroke)
+            layers.append(bars.encode(x=measure.x(f"{prefix}lower"), x2=f"{prefix}upper"))
+    points = base.encode(x=measure.x("estimate"))
+    layers.append(points.mark_circle(size=size, opacity=1))
+    if canvas.rows["is_pooled"].any():
+        pooled = points.transform_filter(alt.datum.is_pooled)
+        layers.append(pooled.mark_point(shape="diamond", filled=True, size=4 * size, opacity=1))
+    return layers
+
+
+def _with_new_cohort(rows: pl.DataFrame) -> pl.DataFrame:
+    """Beneath a pooled value among its cohorts, the prediction interval gets a row of its own."""
+    if "prediction_lower" not in rows.columns or not rows["is_pooled"].any():
+        return rows
+    bounds = ["prediction_lower", "prediction_upper"]
+    label = pl.col("row").str.replace("^[^:]*", _NEW_COHORT)
+    kept = [name for name in ("model", "metric", "panel", "panel_order") if name in rows.columns]
+    new = rows.filter("is_pooled").select(*kept, *bounds, row=label, is_pooled=False)
+    return pl.concat([rows.drop(bounds), new], how="diagonal")
+
+
+def _interval_notes(canvas: Canvas) -> list[str]:
+    notes = ["Bars: confidence intervals."] * canvas.has("lower")
+    notes += ["Thin bars: simultaneous bands."] * canvas.has("band_lower")
+    return [" ".join(notes)] * bool(notes)
+
+
+def _colour(name: str, shades: dict[str, str], *, legend: bool = False) -> alt.Color:
+    scale = alt.Scale(domain=list(shades), range=list(shades.values()))
+    return alt.Color(f"{name}:N", scale=scale, legend=alt.Legend(title=None) if legend else None)
