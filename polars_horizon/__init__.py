@@ -4,6 +4,7 @@ from . import _namespace as _namespace
 from ._base.errors import HorizonError, horizon_errors
 from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
+from ._inference.pooling import Mean, RandomEffects
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
 from ._input.censoring import Cox, KaplanMeier, Mature, Supplied
 from ._input.dates import Dates
@@ -14,7 +15,7 @@ from ._results.calibration_curve import calibration_curve
 from ._results.diagnose import diagnose
 from ._results.label import label
 from ._results.summaries import average, diagnose_curve
-from ._results.tables import auc, brier, calibration, compare, concordance, evaluate
+from ._results.tables import auc, brier, calibration, compare, concordance, evaluate, leaderboard
 from ._results.threshold_curves import decision_curve, roc_curve
 from ._simulate import simulate
 
@@ -30,7 +31,9 @@ __all__ = [
     "HorizonError",
     "KaplanMeier",
     "Mature",
+    "Mean",
     "Piecewise",
+    "RandomEffects",
     "Supplied",
     "Survival",
     "Uniform",
@@ -48,6 +51,7 @@ __all__ = [
     "evaluate",
     "horizon_errors",
     "label",
+    "leaderboard",
     "plot",
     "report",
     "roc_curve",

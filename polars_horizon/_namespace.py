@@ -41,6 +41,7 @@ class HorizonFrame:
     concordance = _bound(tables.concordance)
     calibration = _bound(tables.calibration)
     compare = _bound(tables.compare)
+    leaderboard = _bound(tables.leaderboard)
     average = _bound(summaries.average)
     label = _bound(label.label)
     roc_curve = _bound(threshold_curves.roc_curve)

@@ -11,6 +11,9 @@ LIMITS = {
     "thresholds": 10_000,
     "replicates": 100_000,
     "pairs of models": 20_000,
+    "pairs of cohorts": 20_000,
+    "estimates in a band": 2_000,
+    "models on a leaderboard": 1_000,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import NO_COHORT, HorizonError, message
+from .._base.errors import NO_COHORT, HorizonError, problem
 from .._input import clock
 from .._metrics.base import Metric, Request, Score, mean_loss
 from .._vectors.formulas import constant, first_of
@@ -33,8 +33,10 @@ INCIDENCE = Metric("incidence", "Observed risk", _incidence)
 def check_weighting(weighting: Any, horizon: pl.DataType) -> None:
     if not isinstance(weighting, Weighting):
         raise HorizonError(
-            f"The time weighting is {weighting!r}. Use `ph.Uniform()`, `ph.Piecewise(...)`, "
-            "`ph.Continuous(...)`, `ph.Discrete(...)` or `ph.EventWeighted()`."
+            "bad_weighting",
+            "The time weighting is {value!r}. Use `ph.Uniform()`, `ph.Piecewise(...)`, "
+            "`ph.Continuous(...)`, `ph.Discrete(...)` or `ph.EventWeighted()`.",
+            value=weighting,
         )
     for end in weighting.span():
         if end is not None:
@@ -58,23 +60,24 @@ def weighed(
 
     # One curve that falls short is incomplete. If all do, the call itself is at fault.
     extrapolates = pl.when(~covered).then(
-        message(
-            f"{NO_COHORT}all the horizons that the average ({weighting.describe()}) needs, from ",
-            shown(start),
-            " to ",
-            shown(end),
-            ". The estimates run from ",
-            shown(_AT.min()),
-            " to ",
-            shown(_AT.max()),
-            ". Averages never extrapolate: add horizons, or narrow the weighting.",
+        problem(
+            "average_extrapolates",
+            NO_COHORT + "all the horizons that the average ({weighting}) needs, from {start} to "
+            "{end}. The estimates run from {first} to {last}. Averages never extrapolate: add "
+            "horizons, or narrow the weighting.",
+            weighting=weighting.describe(),
+            start=shown(start),
+            end=shown(end),
+            first=shown(_AT.min()),
+            last=shown(_AT.max()),
         )
     )
     curves = weighting.weigh(curves, keys, durations)
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
-        pl.lit(
-            f"{NO_COHORT}time weights that total more than 0. An average over time needs at least "
-            "two horizons, and a weighting that is positive somewhere between them."
+        problem(
+            "average_weightless",
+            NO_COHORT + "time weights that total more than 0. An average over time needs at least "
+            "two horizons, and a weighting that is positive somewhere between them.",
         )
     )
     return curves.with_columns(

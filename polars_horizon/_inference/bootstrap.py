@@ -15,8 +15,9 @@ from .._base.progress import progress
 from .._cohort.scores import score_vectors
 from .._cohort.study import Study
 from .._cohort.subjects import carried
-from .._vectors.table import Table, list_column
+from .._vectors.table import Table, join
 from .estimates import Estimator
+from .units import numbered
 
 # Replicates run in batches of about this many scores, so memory does not grow with their number.
 _BATCH_SCORES = 8_000_000
@@ -25,8 +26,9 @@ _BATCH_SCORES = 8_000_000
 def check_level(level: Any) -> float:
     if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
         raise HorizonError(
-            f"The confidence level is {level!r}. Give one between 0 and 1, as in `ci=0.95`, "
-            "or resample with `ci=ph.Bootstrap(replicates=1000)`."
+            "bad_level",
+            "The confidence level is {value!r}. Give one between 0 and 1, as in {@ci:0.95}.",
+            value=level,
         )
     return float(level)
 
@@ -36,7 +38,8 @@ class Bootstrap:
     """Percentile intervals, for `ci=`.
 
     Subjects, or clusters, are resampled jointly for all models and horizons, and censoring is
-    refitted each time. A seed gives the same intervals in any row order.
+    refitted each time. A unit is drawn once for all the cohorts that a call combines. A seed gives
+    the same intervals in any row order.
 
     Args:
         level: The confidence level.
@@ -53,7 +56,13 @@ class Bootstrap:
         for name, least in (("replicates", 2), ("seed", 0)):
             value = getattr(self, name)
             if not isinstance(value, Integral) or int(value) < least:
-                raise HorizonError(f"`{name}` is {value!r}. Give a whole number from {least} up.")
+                raise HorizonError(
+                    "bad_bootstrap",
+                    "`{name}` is {value!r}. Give a whole number from {least} up.",
+                    name=name,
+                    value=value,
+                    least=least,
+                )
         check_limit("replicates", self.replicates, "A few thousand are enough for an interval.")
 
 
@@ -63,8 +72,12 @@ def draws(
     keys: Sequence[str],
     values: dict[str, str],
     options: Bootstrap,
+    linked: Sequence[str],
 ) -> Table:
-    """For each key, vectors of the estimator's `values` in every replicate, NaN where undefined."""
+    """For each key, vectors of the estimator's `values` in every replicate, NaN where undefined.
+
+    The result also has `n_units`, the number of units that the cohort has.
+    """
     design = study.design
     tables = {"cohorts": study.cohorts, "scores": study.scores}
     if "horizon" in design.keys:
@@ -80,20 +93,21 @@ def draws(
         size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
         load = size / max(int(parts["cohorts"]["n"].sum()), 1)  # scores to a subject
         step = max(_BATCH_SCORES // max(size, 1), 1)
-        units = _units(held).frame.collect()
+        units = numbered(held, linked)
         results = []
         with progress("Bootstrap", options.replicates) as advance:
             for first in range(0, options.replicates, step):
                 batch = range(first, min(first + step, options.replicates))
-                estimates = estimator(
-                    _resampled(held, units, batch, options.seed, load), False
-                ).frame
+                drawn = times_drawn(units, design.cohort_keys, batch, options.seed)
+                estimates = estimator(_resampled(held, drawn, load), False).frame
                 results.append(estimates.select(*keys, "replicate", *values.values()).collect())
                 advance(len(batch))
         vectors = {
             n: pl.col(v).fill_null(float("nan")).sort_by("replicate") for n, v in values.items()
         }
-        return pl.concat(results).group_by(keys).agg(**vectors)
+        spreads = pl.concat(results).lazy().group_by(keys).agg(**vectors)
+        sizes = units.lazy().select(*design.cohort_keys, "n_units")
+        return join(spreads, sizes, design.cohort_keys).collect()
 
     checked = {
         "cohorts": guard(study.cohorts.frame, pl.col("problem")),
@@ -107,34 +121,41 @@ def draws(
         ],
         how="diagonal",
     )
-    output = {**schema, **dict.fromkeys(values, pl.List(pl.Float64))}
+    output = {**schema, **dict.fromkeys(values, pl.List(pl.Float64)), "n_units": pl.Int64}
     return Table(packed.map_batches(run, schema=output), frozenset(values))
 
 
-def _units(study: Study) -> Table:
-    """Number each cohort's independent units in an order that does not depend on the rows'."""
-    name = "cluster" if "cluster" in study.design.subject else "order"
-    units = study.cohorts.vectors(unit=lambda c: c[name].rank("dense") - 1)
-    return units.select(*study.design.cohort_keys, "unit")
+def times_drawn(units: pl.DataFrame, keys: Sequence[str], batch: range, seed: int) -> pl.DataFrame:
+    """For each cohort of `numbered` units and each replicate, every subject's `count`."""
+    sizes = units["drawn_from"].to_list()
+    counts = {size: _counts(size, batch, seed) for size in set(sizes)}
+    by_cohort = [
+        pl.Series(counts[size].take(unit.to_numpy(), axis=1)).arr.to_list()
+        if len(unit)
+        else pl.Series([[]] * len(batch), dtype=pl.List(pl.Float64))
+        for unit, size in zip(units["unit"], sizes, strict=True)
+    ]
+    replicates = pl.DataFrame({"replicate": batch})
+    rows = units.drop("unit").join(replicates, how="cross", maintain_order="left_right")
+    count = pl.concat([pl.Series(dtype=pl.List(pl.Float64)), *by_cohort], rechunk=True)
+    return rows.select(*keys, "replicate", count=count)
 
 
-def _resampled(study: Study, units: pl.DataFrame, batch: range, seed: int, load: float) -> Study:
-    """A study with a cohort for each cohort and replicate, holding the subjects that were drawn."""
+def _counts(size: int, batch: range, seed: int) -> Any:
+    """How often each of `size` units is drawn, with a row for each replicate."""
     import numpy as np
 
-    def times_drawn(unit: Any, replicate: int) -> Any:
-        size = int(unit.max(initial=0)) + 1
+    counts = np.empty((len(batch), size))
+    for row, replicate in zip(counts, batch, strict=True):
         # Unlike NumPy's samplers, the raw stream is fixed across its versions.
         picks = np.random.PCG64([seed, replicate]).random_raw(size) % np.uint64(size)
-        return np.bincount(picks.astype(np.int64), minlength=size)[unit]
+        row[:] = np.bincount(picks.view(np.int64), minlength=size)
+    return counts
 
+
+def _resampled(study: Study, drawn: pl.DataFrame, load: float) -> Study:
+    """A study with a cohort for each cohort and replicate, holding the subjects that were drawn."""
     design, keys = study.design, study.design.cohort_keys
-    counts = [times_drawn(unit.to_numpy(), r) for unit in units["unit"] for r in batch]
-    replicates = pl.DataFrame({"replicate": batch})
-    drawn = units.select(*keys, pl.col("unit").list.len()).join(
-        replicates, how="cross", maintain_order="left_right"
-    )
-    drawn = drawn.select(*keys, "replicate", count=list_column(counts))
     picked = Table(drawn.lazy(), frozenset({"count"})).vectors(
         drawn=lambda c: (c.count > 0).arg_true()
     )

@@ -1,20 +1,20 @@
-"""Standard errors, confidence intervals, p-values and simultaneous bands."""
+"""Standard errors, confidence intervals and p-values."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from statistics import NormalDist
 
 import polars as pl
 
 from .._metrics.base import Metric
 from .._vectors.formulas import first_of
-from .._vectors.table import Row, Table, join
+from .._vectors.table import Row, Table
+from . import student
 from .bootstrap import Bootstrap
 
-_ESTIMATE, _SE = pl.col("estimate"), pl.col("se")
+_ESTIMATE, _SE, _DF = pl.col("estimate"), pl.col("se"), pl.col("n_units") - 1
 _MOST_UNDEFINED = 0.05
 
 
@@ -26,10 +26,22 @@ def _is(metrics: Sequence[Metric], holds: Callable[[Metric], bool]) -> pl.Expr:
     return pl.col("metric").is_in([metric.name for metric in metrics if holds(metric)])
 
 
+def with_standard_error(table: Table) -> Table:
+    return table.scalars(se=lambda c: c.spread.dot(c.spread).sqrt())
+
+
 def with_intervals(
-    table: Table, metrics: Sequence[Metric], ci: float | Bootstrap, *, differences: bool = False
+    table: Table,
+    metrics: Sequence[Metric],
+    ci: float | Bootstrap,
+    *,
+    clustered: bool,
+    differences: bool = False,
 ) -> Table:
-    """Add `se`, `lower`, `upper` and, for differences, `p_value`."""
+    """Add `lower`, `upper`, `p_value` and, if the table has a `spread` instead, `se`.
+
+    A `clustered` table has `n_units`, the number of its clusters.
+    """
     table = table.with_columns(
         on_logit=_is(metrics, lambda m: m.scale == "logit" and not differences),
         on_log=_is(metrics, lambda m: m.scale == "log" and not differences),
@@ -37,14 +49,13 @@ def with_intervals(
     lacking = {"no_interval": _is(metrics, lambda m: m.interval == "none")}
     if isinstance(ci, Bootstrap):
         table = _percentiles(table, ci)
+        table = _widened(table, ci.level) if clustered else table
         lacking["unstable_bootstrap"] = (
             pl.col("defined") < (1 - _MOST_UNDEFINED) * ci.replicates - 1e-9
         )
     else:
-        table = table.scalars(se=lambda c: c.spread.dot(c.spread).sqrt())
-        lower, upper = _bounds(pl.lit(NormalDist().inv_cdf((1 + ci) / 2)))
-        p_value = ((_ESTIMATE / _SE).abs() / math.sqrt(2)).erfc()
-        table = table.with_columns(lower=lower, upper=upper, p_value=p_value)
+        table = with_standard_error(table) if "spread" in table else table
+        table = with_t_interval(table, ci, _DF) if clustered else _with_normal_interval(table, ci)
         lacking["needs_bootstrap"] = _is(metrics, lambda m: m.interval == "bootstrap")
 
     verdict = pl.col("verdict")
@@ -63,18 +74,39 @@ def with_intervals(
     )
 
 
-def _bounds(critical: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    def bound(margin: pl.Expr) -> pl.Expr:
-        odds_against = (1 - _ESTIMATE) / _ESTIMATE * (-margin / (_ESTIMATE * (1 - _ESTIMATE))).exp()
-        return (
-            pl.when("on_logit")
-            .then(1 / (1 + odds_against))
-            .when("on_log")
-            .then(_ESTIMATE * (margin / _ESTIMATE).exp())
-            .otherwise(_ESTIMATE + margin)
-        )
+def _by_scale(logit: pl.Expr, log: pl.Expr, identity: pl.Expr) -> pl.Expr:
+    return pl.when("on_logit").then(logit).when("on_log").then(log).otherwise(identity)
 
-    return bound(-critical * _SE), bound(critical * _SE)
+
+def to_scale(value: pl.Expr) -> pl.Expr:
+    """A value on the scale where its metric's intervals are symmetric."""
+    return _by_scale((value / (1 - value)).log(), value.log(), value)
+
+
+def from_scale(value: pl.Expr) -> pl.Expr:
+    return _by_scale(1 / (1 + (-value).exp()), value.exp(), value)
+
+
+# How far the estimate moves for a step on that scale.
+SLOPE = _by_scale(_ESTIMATE * (1 - _ESTIMATE), _ESTIMATE, pl.lit(1.0))
+
+
+def with_bounds(table: Table, margin: pl.Expr, prefix: str = "") -> Table:
+    """Add `lower` and `upper`, symmetric on the metric's scale. `margin` is in its own units."""
+    table = table.with_columns(centre=to_scale(_ESTIMATE), margin=margin / SLOPE)
+    centre, margin = pl.col("centre"), pl.col("margin")
+    bounds = {"lower": centre - margin, "upper": centre + margin}
+    return table.with_columns(**{prefix + name: from_scale(at) for name, at in bounds.items()})
+
+
+def _with_normal_interval(table: Table, level: float) -> Table:
+    table = with_bounds(table, NormalDist().inv_cdf((1 + level) / 2) * _SE)
+    return table.with_columns(p_value=((_ESTIMATE / _SE).abs() / math.sqrt(2)).erfc())
+
+
+def with_t_interval(table: Table, level: float, df: pl.Expr, se: pl.Expr = _SE) -> Table:
+    table = with_bounds(table, student.quantile(level, df) * se)
+    return table.with_columns(p_value=student.p_value(_ESTIMATE / se, df))
 
 
 def _percentiles(table: Table, options: Bootstrap) -> Table:
@@ -91,18 +123,15 @@ def _percentiles(table: Table, options: Bootstrap) -> Table:
     )
 
 
-def with_band(table: Table, curve: Sequence[str], ci: float | Bootstrap) -> Table:
-    """Add bounds that hold at once for all of a curve's horizons that have an interval."""
-    from .band import critical_value
+# Replicates lack the factor n / (n - 1) that influence values carry.
+UNBIASED = (pl.col("n_units") / _DF).sqrt()
 
-    frame = table.frame.cache()
-    usable = frame.filter(pl.col("verdict") == "ok")
-    curves = Table(usable.group_by(curve).agg(pl.col("spread").sort_by("horizon_at")))
-    function = partial(critical_value, level=level_of(ci), centre=isinstance(ci, Bootstrap))
-    curves = curves.map_rows(pl.struct("spread"), function, pl.Struct({"critical": pl.Float64}))
-    joined = join(frame, curves.frame.select(*curve, "critical"), curve, how="left")
-    lower, upper = _bounds(pl.when(pl.col("verdict") == "ok").then("critical"))
-    # Percentile intervals are not symmetric, and a band never lies inside one.
-    return Table(joined).with_columns(
-        band_lower=pl.min_horizontal(lower, "lower"), band_upper=pl.max_horizontal(upper, "upper")
+
+def _widened(table: Table, level: float) -> Table:
+    """Percentiles of a few clusters are far too narrow, so they reach at least as far as t does."""
+    table = table.alias(low="lower", high="upper", share="p_value")
+    return with_t_interval(table, level, _DF, _SE * UNBIASED).with_columns(
+        lower=pl.min_horizontal("lower", "low"),
+        upper=pl.max_horizontal("upper", "high"),
+        p_value=pl.max_horizontal("p_value", "share"),
     )

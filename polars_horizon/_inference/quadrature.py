@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from .._base.errors import message
+from .._base.errors import problem
 
 # Five-point Gauss-Lobatto on [0, 1]. Its nodes include the ends, so no jump can hide beside one.
 _NODES = [0, (1 - (3 / 7) ** 0.5) / 2, 0.5, (1 + (3 / 7) ** 0.5) / 2, 1]
@@ -53,14 +53,21 @@ def line_integrals(
     lowest = pl.min_horizontal(values).filter(width > 0).min()
     undefined = pl.all_horizontal(~value.is_finite().fill_null(False) for value in values)
     diverges = (error.sum() > 1e-5 * mass.sum()) | (undefined & (width > 0)).any()
-    problem = pl.coalesce(
+    fault = pl.coalesce(
         pl.when(lowest < -1e-12 * pl.max_horizontal(finite).max()).then(
-            message("`q` has the negative value ", lowest, ". Time weights cannot be negative.")
+            problem(
+                "bad_weighting",
+                "`q` has the negative value {value}. Time weights cannot be negative.",
+                value=lowest,
+            )
         ),
         pl.when(diverges).then(
-            pl.lit("`q` has no finite integral over the horizons. Narrow `start` and `end`.")
+            problem(
+                "bad_weighting",
+                "`q` has no finite integral over the horizons. Narrow `start` and `end`.",
+            )
         ),
     )
     area = pl.when(width > 0).then(rule(_WEIGHTS, tent)).otherwise(0.0)
-    panels = panels.select(*keys, time_weight=area, q_problem=problem)
+    panels = panels.select(*keys, time_weight=area, q_problem=fault)
     return panels.group_by(keys).agg(pl.col("time_weight").sum(), pl.col("q_problem").first())

@@ -67,8 +67,11 @@ def _set_range(weighting: Uniform | Continuous) -> None:
         return
     if isinstance(start, float) != isinstance(end, float) or number(start) >= number(end):
         raise HorizonError(
-            f"The range from {start} to {end} is empty or mixes kinds of time. "
-            "Give a `start` before the `end`."
+            "bad_weighting",
+            "The range from {start} to {end} is empty or mixes kinds of time. "
+            "Give a `start` before the `end`.",
+            start=start,
+            end=end,
         )
 
 
@@ -83,7 +86,9 @@ def _check_weights(weights: Iterable[Any]) -> list[float]:
     valid = all(isinstance(value, Real) and 0 <= float(value) < math.inf for value in values)
     if not valid or not 0 < sum(values) < math.inf:
         raise HorizonError(
-            f"The time weights are {values}. Use non-negative numbers with a finite positive total."
+            "bad_weighting",
+            "The time weights are {values}. Use non-negative numbers with a finite positive total.",
+            values=values,
         )
     return [float(value) for value in values]
 
@@ -126,8 +131,11 @@ class Piecewise(Weighting):
             self.breaks, key=number
         ):
             raise HorizonError(
-                f"`breaks` is {self.breaks}, for {len(self.weights)} weights. "
-                "Give increasing breaks, one more than there are weights."
+                "bad_weighting",
+                "`breaks` is {breaks}, for {count} weights. "
+                "Give increasing breaks, one more than there are weights.",
+                breaks=self.breaks,
+                count=len(self.weights),
             )
 
     def _pieces(self) -> list[tuple[Moment, Moment, float]]:
@@ -159,7 +167,11 @@ class Continuous(Weighting):
 
     def __post_init__(self) -> None:
         if not callable(self.q):
-            raise HorizonError(f"`q` is {self.q!r}. Pass a function, such as `lambda t: 1 / t`.")
+            raise HorizonError(
+                "bad_weighting",
+                "`q` is {value!r}. Pass a function, such as `lambda t: 1 / t`.",
+                value=self.q,
+            )
         _set_range(self)
 
     def describe(self) -> str:

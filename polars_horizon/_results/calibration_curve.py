@@ -131,8 +131,9 @@ def _binned(cells: Table, request: Request, ci: float | None) -> pl.LazyFrame:
     values = ["bin_upper", "bin_n", "mean_risk", "estimate"]
     if ci is not None:
         bins = bins.with_lists(spread=pl.list("bin_se")).with_columns(metric=pl.lit(_OBSERVED.name))
+        clustered = "cluster" in design.subject
         bins, values = (
-            with_intervals(bins, [_OBSERVED], check_level(ci)),
+            with_intervals(bins, [_OBSERVED], check_level(ci), clustered=clustered),
             [*values, "se", "lower", "upper"],
         )
     names = design.public_names | {"bin_n": "n", "estimate": "observed"}
@@ -160,4 +161,6 @@ def _with_bin_errors(cells: Table, design: Design) -> Table:
             unit = unit * (clusters / (clusters - 1))
         return binning.bin_sum(c, c.influence * unit).abs().sqrt()
 
+    if "cluster" in design.subject:
+        cells = cells.scalars(n_units=lambda c: c.cluster.n_unique().cast(pl.Int64))
     return cells.vectors(bin_se=se)

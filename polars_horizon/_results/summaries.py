@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._base.errors import HorizonError, message
+from .._base.errors import HorizonError, problem
 from .._inference.average import AVERAGE_KEYS, averaged, check_weighting, weighed, weighted_mean
 from .._inference.weightings import EventWeighted, Uniform, Weighting
 from .._input import clock
@@ -29,6 +29,12 @@ _VALUES = {
     "status",
     *_COUNTS,
 }
+# So do these, which come together. But a caller's own key may have any of their names.
+_FAMILIES = [
+    {"n_cohorts", "n_left_out", "tau", "i2", "prediction_lower", "prediction_upper"},
+    {"rank", "p_best", "may_be_best"},
+    {"decision", "passes"},
+]
 _UNIFORM = Uniform()
 _AT, _ESTIMATE = pl.col("horizon_at"), pl.col("estimate")
 
@@ -44,21 +50,35 @@ class _Curves(NamedTuple):
         return ["curve", *self.names]
 
 
+def _keys(columns: list[str]) -> list[str]:
+    """In a result, keys come before `estimate` and values from there to `status`."""
+    later = columns[columns.index("estimate") :]
+    values = set(_VALUES)
+    for family in _FAMILIES:
+        found = family.intersection(later)
+        if len(found) == 1:
+            found &= set(later[: later.index("status")] if "status" in later else [])
+        values |= found
+    return [name for name in columns if name not in values]
+
+
 def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
     source = Source(frame)
     if "estimate" not in source.schema:
         raise HorizonError(
+            "needs_estimates",
             "This method takes a table of estimates, and the frame has no column 'estimate'. "
-            "Score the predictions first, or pass `average=` to `evaluate`."
+            "Score the predictions first, or pass `average=` to `evaluate`.",
         )
     if isinstance(weighting, EventWeighted):
         raise HorizonError(
-            "`ph.EventWeighted` needs the predictions. Pass it as `average=` to `evaluate`."
+            "bad_weighting",
+            "`ph.EventWeighted` needs the predictions. Pass it as `average=` to `evaluate`.",
         )
     time = source.column("horizon", horizon, clock.is_time, "a number or a Duration")
     estimate = source.column("estimate", "estimate", is_number, "a number")
     check_weighting(weighting, time.dtype)
-    keys = [name for name in source.schema if name not in _VALUES and name != horizon]
+    keys = _keys([name for name in source.schema if name != horizon])
     names = {f"key_{k}": name for k, name in enumerate(keys)}
     counts = [name for name in _COUNTS if name in source.schema]
     curves = source.frame.select(
@@ -69,14 +89,20 @@ def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
         estimate=estimate.expr.cast(pl.Float64).fill_nan(None),
     ).with_columns(curve=pl.lit(0))
 
-    has = message(f"Column {horizon!r} has the value ", _AT.cast(pl.String).fill_null("null"))
-    problem = (
+    def has(kind: str, fault: str) -> pl.Expr:
+        value = _AT.cast(pl.String).fill_null("null")
+        return problem(
+            kind, "Column {column!r} has the value {value}" + fault, column=horizon, value=value
+        )
+
+    twice = " twice in one curve. Keep the columns that tell the curves apart."
+    fault = (
         pl.when(clock.is_invalid(_AT))
-        .then(message(has, f". {clock.VALID_TIMES}"))
+        .then(has("bad_time", ". " + clock.VALID_TIMES))
         .when(_AT.is_duplicated().over("curve", *names))
-        .then(message(has, " twice in one curve. Keep the columns that tell the curves apart."))
+        .then(has("repeated_horizon", twice))
     )
-    return _Curves(curves.with_columns(problem=problem), names, counts, time.dtype == pl.Duration)
+    return _Curves(curves.with_columns(problem=fault), names, counts, time.dtype == pl.Duration)
 
 
 @method
@@ -85,8 +111,8 @@ def average(
 ) -> pl.LazyFrame:
     """Average a table of estimates over its horizons, for each model, metric and cohort.
 
-    Every column that is not `horizon`, an estimate, an interval, a count or `status` tells curves
-    apart. For an interval, pass `average=` to `evaluate` instead.
+    Every column that is not `horizon`, an estimate, an interval, a count, a decision or `status`
+    tells curves apart. For an interval, pass `average=` to `evaluate` instead.
 
     Args:
         weighting: `ph.Uniform`, `ph.Piecewise`, `ph.Continuous` or `ph.Discrete`.

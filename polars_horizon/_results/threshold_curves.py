@@ -119,7 +119,7 @@ def _by_threshold(
     )
     parts = {"": "estimate"}
     if ci is not None:
-        table = with_intervals(table, metrics, ci)
+        table = with_intervals(table, metrics, ci, clustered="cluster" in design.subject)
         parts |= {f"_{part}": part for part in ("se", "lower", "upper")}
 
     def of(name: str, column: str) -> pl.Expr:

@@ -1,0 +1,73 @@
+"""A release gate: whether each difference is shown to be no worse than a margin."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from .._base.errors import NO_COHORT, HorizonError, guard, problem
+from .._metrics.base import Metric
+from .._vectors.table import Table
+
+
+def direction(metrics: Sequence[Metric], purpose: str) -> pl.Expr:
+    """1 in the rows of a metric for which higher is better, and otherwise -1."""
+    for metric in metrics:
+        if metric.better is None:
+            raise HorizonError(
+                "no_direction",
+                "{purpose} needs a metric that is better when higher or when lower, and {metric!r} "
+                "is neither. Choose another, such as 'auc' or 'brier'.",
+                purpose=purpose,
+                metric=metric.name,
+            )
+    higher = [metric.name for metric in metrics if metric.better == "higher"]
+    return pl.when(pl.col("metric").is_in(higher)).then(1.0).otherwise(-1.0)
+
+
+def check_margin(margin: Any, ci: Any) -> None:
+    if (
+        isinstance(margin, bool)
+        or not isinstance(margin, Real)
+        or not 0 <= float(margin) < math.inf
+    ):
+        raise HorizonError(
+            "bad_margin",
+            "{@margin} is {value!r}. Give the largest loss that is acceptable, as a number from 0 "
+            "up in the metric's own units, such as {@margin:0.01}.",
+            value=margin,
+        )
+    if ci is None:
+        raise HorizonError("needs_ci", "{@margin} decides by an interval. Pass {@ci:0.95} too.")
+
+
+def with_decision(table: Table, metrics: Sequence[Metric], margin: float, *, paired: bool) -> Table:
+    """Add `decision` and `passes`. Only `paired` sides, which are models, can be identical."""
+    sign = direction(metrics, "A gate")
+    ends = [pl.col("lower") * sign, pl.col("upper") * sign]
+    worst, best = pl.min_horizontal(ends), pl.max_horizontal(ends)
+    identical = (pl.col("estimate") == 0) & (pl.col("se") == 0) & paired
+    decision = pl.coalesce(
+        pl.when(worst > 0).then(pl.lit("better")),
+        pl.when((worst > -margin) | identical).then(pl.lit("non_inferior")),
+        pl.when(best < -margin).then(pl.lit("worse")),
+        pl.lit("inconclusive"),
+    )
+    table = table.with_columns(decision=decision)
+    return table.with_columns(passes=pl.col("decision").is_in(["better", "non_inferior"]))
+
+
+def not_empty(result: pl.LazyFrame) -> pl.LazyFrame:
+    """Every row of an empty table passes, so a gate fails instead."""
+    empty = problem(
+        "empty_gate",
+        NO_COHORT + "any predictions, so {@margin} has nothing to pass. Check the input.",
+    )
+    # A guard needs a row to fail on.
+    packed = result.select(rows=pl.struct(pl.all()).implode())
+    packed = guard(packed, pl.when(pl.col("rows").list.len() == 0).then(empty))
+    return packed.explode("rows").unnest("rows")

@@ -1,0 +1,55 @@
+"""Steps that need several estimates at once, and NumPy: bands, leaderboards and random effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from .._base.errors import guard
+from .._vectors.table import Table
+
+# Takes an array for each scalar input and a list of arrays for each vector; gives arrays by name.
+Step = Callable[..., Mapping[str, Any]]
+
+
+def jointly(
+    table: Table,
+    group: Sequence[str],
+    order: Sequence[str],
+    step: Step,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    *,
+    where: pl.Expr,
+    keep: Sequence[str],
+) -> Table:
+    """Run a step on the rows of each group `where` a condition holds. Other rows get nulls.
+
+    The result has the Float64 `outputs` and the columns to `keep`. Vectors are read in place.
+    """
+
+    def run(rows: pl.DataFrame) -> pl.DataFrame:
+        import numpy as np
+
+        found = {name: np.full(rows.height, np.nan) for name in outputs}
+        arrays = {name: _arrays(rows[name]) for name in inputs}
+        places = rows.select(*group, *order, "usable").with_row_index("place").filter("usable")
+        groups = places.sort([*group, *order]).group_by(group).agg("place")
+        for at in groups["place"].to_list():
+            given = {name: read(at) for name, read in arrays.items()}
+            for name, values in step(**given).items():
+                found[name][at] = values
+        return rows.select(keep).hstack(pl.DataFrame(found, nan_to_null=True))
+
+    needed = dict.fromkeys([*group, *order, *inputs, *keep, "problem"])
+    frame = guard(table.frame.select(*needed, usable=where), pl.col("problem"))
+    schema = {**frame.select(keep).collect_schema(), **dict.fromkeys(outputs, pl.Float64)}
+    return Table(frame.map_batches(run, schema=schema))
+
+
+def _arrays(column: pl.Series) -> Callable[[list[int]], Any]:
+    if column.dtype == pl.List:
+        return lambda at: [column[k].to_numpy() for k in at]
+    return column.to_numpy().__getitem__

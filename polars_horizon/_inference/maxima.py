@@ -1,0 +1,140 @@
+"""The largest of correlated normal variables, by simulation. NumPy only."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from .._vectors.newton import Floats
+from . import student
+
+_SIMULATIONS = 20_000
+# The leads of all models over all others are simulated, so many models get fewer draws.
+_MOST_LEADS, _FEWEST_SIMULATIONS = 1_000_000_000, 4_000
+_BLOCK = 2_000_000  # entries that are held at once
+_NORMAL = NormalDist()
+
+
+def critical_values(
+    spread: Sequence[Floats],
+    unit: Sequence[Any] | None = None,
+    n_units: Any = None,
+    *,
+    level: float,
+    resampled: bool,
+) -> dict[str, Any]:
+    """How many standard errors a band spans: a quantile of the largest |Z|."""
+    covariance = _covariance(spread, resampled) if unit is None else _matched(spread, unit)
+    return {"critical": _critical(covariance, level, n_units)}
+
+
+def standings(
+    merit: Floats,
+    spread: Sequence[Floats],
+    n_units: Any = None,
+    *,
+    level: float,
+    resampled: bool,
+) -> dict[str, Any]:
+    """The band over models and, for each, the p-value that it is the best (Edwards and Hsu)."""
+    covariance = _covariance(spread, resampled)
+    df = None if n_units is None else n_units[0] - 1
+    variance = np.diag(covariance)
+    either = variance[:, None] + variance
+    apart = either - 2 * covariance
+    # Models whose difference has no variance are identical, and neither leads the other.
+    per_se = np.where(apart > 1e-12 * either, apart, np.inf) ** -0.5
+    if resampled and df:
+        per_se *= np.sqrt(df / (df + 1))
+
+    count = int(np.clip(_MOST_LEADS // len(merit) ** 2, _FEWEST_SIMULATIONS, _SIMULATIONS))
+    draws = (_root(covariance) @ _normals(len(merit))[:, :count]).astype(np.float32)
+    p_best = np.ones(len(merit))
+    for j, scales in enumerate(per_se):
+        if (rivals := np.flatnonzero(scales)).size:
+            lead = ((merit - merit[j]) * scales)[rivals].max()
+            p_best[j] = _chance_of_lead(_upper_tail(lead, df), draws, j, rivals, scales)
+    return {"critical": _critical(covariance, level, n_units), "p_best": p_best}
+
+
+def _upper_tail(t: float, df: int | None) -> float:
+    if df is None:
+        return _NORMAL.cdf(-t)
+    beyond = float(student.p_values(t, df)) / 2
+    return beyond if t > 0 else 1 - beyond
+
+
+def _chance_of_lead(single: float, draws: Any, j: int, rivals: Any, scales: Floats) -> float:
+    """The chance that any rival leads model j by what one does with the chance `single`."""
+    at_most = min(single * len(rivals), 1)  # Bonferroni's, which is all that a tiny chance needs
+    if at_most * draws.shape[1] < 10 or at_most <= single:
+        return at_most
+    z = -_NORMAL.inv_cdf(single)
+    # A rival leads if its draw exceeds model j's by z standard errors of their difference.
+    needed, best = (z / scales[rivals]).astype(np.float32), np.full_like(draws[j], -np.inf)
+    for start in range(0, len(rivals), 32):  # blocks that fit the processor's cache
+        block = draws[rivals[start : start + 32]]
+        block -= needed[start : start + 32, None]
+        np.maximum(best, block.max(axis=0), out=best)
+    return float(np.clip(np.mean(best >= draws[j]), single, at_most))
+
+
+def _critical(covariance: Floats, level: float, n_units: Any) -> Any:
+    critical = _NORMAL.inv_cdf((1 + level) / 2)
+    varies = np.diag(covariance) > 0
+    if varies.sum() > 1:
+        se = np.sqrt(np.diag(covariance)[varies])
+        root = _root(covariance[np.ix_(varies, varies)] / np.outer(se, se))
+        blocks = np.array_split(_normals(len(se)), 1 + len(se) * _SIMULATIONS // _BLOCK, axis=1)
+        largest = np.concatenate([np.abs(root @ block).max(axis=0) for block in blocks])
+        critical = max(float(np.quantile(largest, level)), critical)
+    if n_units is None:
+        return critical
+    # Each row gets the quantile of its own t that leaves as much in the tails.
+    distinct, which = np.unique(n_units, return_inverse=True)
+    return student.quantile_values(1 - 2 * _NORMAL.cdf(-critical), distinct - 1)[which]
+
+
+@lru_cache(maxsize=1)
+def _normals(rows: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((rows, _SIMULATIONS))
+
+
+def _root(covariance: Floats) -> Floats:
+    """The symmetric root changes smoothly with the covariance, so rounding cannot show."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = np.where(variances > 1e-12 * variances[-1], variances, 0)
+    root: Floats = (axes * np.sqrt(kept)) @ axes.T
+    return root
+
+
+def _covariance(spreads: Sequence[Floats], resampled: bool) -> Floats:
+    if resampled:
+        spreads = [np.nan_to_num(s - np.nanmean(s)) / np.sqrt(len(s) - 1) for s in spreads]
+    total, step = np.zeros((len(spreads),) * 2), _BLOCK // len(spreads)
+    for start in range(0, len(spreads[0]), step):
+        block = np.stack([spread[start : start + step] for spread in spreads])
+        total += block @ block.T
+    return total
+
+
+def _matched(spreads: Sequence[Floats], units: Sequence[Any]) -> Floats:
+    """The covariance of influence values that belong to different, labelled units."""
+    values = np.concatenate(spreads)
+    rows = np.repeat(np.arange(len(spreads)), [len(spread) for spread in spreads])
+    # Units are taken in the order that they first appear, so a block touches few disjoint cohorts.
+    _, first, which = np.unique(np.concatenate(units), return_index=True, return_inverse=True)
+    columns = first.argsort().argsort()[which]
+    total, step = np.zeros((len(spreads),) * 2), _BLOCK // len(spreads)
+    order = np.argsort(columns // step, kind="stable")
+    for at in np.split(order, np.flatnonzero(np.diff(columns[order] // step)) + 1):
+        present, row = np.unique(rows[at], return_inverse=True)
+        column = columns[at] % step
+        block = np.zeros((len(present), column.max() + 1))
+        block[row, column] = values[at]
+        total[np.ix_(present, present)] += block @ block.T
+    return total

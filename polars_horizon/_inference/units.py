@@ -1,0 +1,91 @@
+"""The independent units behind influence values, matched across cohorts that may share some.
+
+A table of units has a row for each cohort, whose vector `unit` labels the entries of that cohort's
+spreads. To add spreads, put them end to end and sum the entries with equal labels. Which those are
+is worked out once for all models, horizons and metrics, and only where cohorts overlap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._cohort.study import Study
+from .._input.design import Design
+from .._vectors.formulas import running_total
+from .._vectors.table import Row, Table, emptied, over
+
+
+def identity(c: Row, design: Design) -> pl.Expr:
+    """The unit of each of a cohort's subjects, named as it is in any other cohort."""
+    for name in ("cluster", "id"):
+        if name in design.subject:
+            return c[name]
+    # Listed landmarks take their subjects from the same rows. Other cohorts are disjoint.
+    return pl.struct(
+        c.order.alias("order"), *(c[key].alias(key) for key in design.keys_like("by_"))
+    )
+
+
+def labelled(study: Study) -> Table:
+    """The units of each cohort. Labels of 64 bits are too many for a chance match to matter."""
+
+    def label(c: Row) -> pl.Expr:
+        unit = identity(c, study.design)
+        return (unit.unique().sort() if "cluster" in study.design.subject else unit).hash()
+
+    return study.cohorts.vectors(unit=label).select(*study.design.cohort_keys, "unit")
+
+
+def numbered(study: Study, linked: Sequence[str]) -> pl.DataFrame:
+    """For the bootstrap: each subject's `unit`, as one of the `drawn_from` that it draws together.
+
+    Those are the units of all cohorts that differ only in the keys `linked`. Their numbers do not
+    depend on the order of the rows.
+    """
+    design, keys = study.design, study.design.cohort_keys
+    units = study.cohorts.vectors(unit=lambda c: identity(c, design)).frame.select(*keys, "unit")
+    together, unit = [key for key in keys if key not in linked], pl.col("unit")
+    subjects = units.collect().with_row_index("cohort")
+    # A null id has a rank as the field of a struct, but not on its own.
+    ranks = subjects.explode("unit").select(
+        "cohort",
+        unit=over(pl.struct(unit).rank("dense"), together).cast(pl.Int64) - 1,
+        drawn_from=over(unit.n_unique(), together),
+    )
+    ranks = ranks.group_by("cohort").agg(
+        unit, pl.col("drawn_from").first(), n_units=unit.n_unique().cast(pl.Int64)
+    )
+    found = subjects.drop("unit").join(ranks, "cohort", how="left").drop("cohort")
+    # A cohort may have nobody in it.
+    return found.with_columns(unit.fill_null([]), pl.col("drawn_from", "n_units").fill_null(1))
+
+
+def with_overlap(units: Table) -> Table:
+    """For several cohorts' labels end to end, add `n_units` and whether any unit `overlaps`."""
+    units = units.scalars(n_units=lambda c: c.unit.n_unique().cast(pl.Int64))
+    return units.with_columns(overlaps=pl.col("n_units") < pl.col("unit").list.len())
+
+
+def merged(units: Table) -> Table:
+    """Label each unit once, where several cohorts' labels are end to end, and say how."""
+    units = with_overlap(units).with_lists(
+        shared=emptied(pl.col("unit"), unless=pl.col("overlaps"))
+    )
+    units = units.vectors(by_unit=lambda c: c.shared.arg_sort()).gather(["shared"], "by_unit")
+    units = units.vectors(starts=lambda c: c.shared.ne_missing(c.shared.shift()).arg_true())
+    return units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
+
+
+def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:
+    """Sum by unit the spreads that lie end to end, as the labels of `merged` units did."""
+
+    def sums(c: Row) -> pl.Expr:
+        # A spread falls short where a term is absent, and the estimate is then null.
+        totals = running_total(c.spread.gather(c.by_unit, null_on_oob=True))
+        return totals.gather(c.starts.append(c.by_unit.len())).diff().slice(1)
+
+    table = table.join(units.select(*keys, "overlaps", "by_unit", "starts"), keys)
+    table = table.replace_where("overlaps", spread=sums)
+    return table.pipe(lambda frame: frame.drop("overlaps", "by_unit", "starts"))
