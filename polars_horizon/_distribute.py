@@ -11,6 +11,7 @@ import polars as pl
 
 from ._base.errors import NO_COHORT, HorizonError, horizon_errors
 from ._base.progress import progress
+from ._inference.linked import kept_apart
 from ._input.columns import Column, IntoColumns, Source, named
 from ._input.resolve import to_polars
 from ._results.method import ArrowStream
@@ -61,7 +62,8 @@ def distribute(
     names = [key.name for key in keys]
     if not names or len(set(names)) < len(names):
         raise HorizonError(f"`by` is {names}. Name the columns that define a cohort, each once.")
-    leading = _leading_columns(query(source), names)
+    with kept_apart(names):
+        leading = _leading_columns(query(source), names)
     parts = _parts(executor, _Task(query), list(_shares(source, keys, tasks, executor)), names)
     _check_disjoint(parts, names)
     return pl.concat(parts).sort(map(named, leading), nulls_last=True, maintain_order=True)

@@ -121,7 +121,11 @@ def draws(
         ],
         how="diagonal",
     )
-    output = {**schema, **dict.fromkeys(values, pl.List(pl.Float64)), "n_units": pl.Int64}
+    output: dict[str, Any] = {
+        **schema,
+        **dict.fromkeys(values, pl.List(pl.Float64)),
+        "n_units": pl.Int64,
+    }
     return Table(packed.map_batches(run, schema=output), frozenset(values))
 
 

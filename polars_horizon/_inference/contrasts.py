@@ -81,7 +81,7 @@ def contrast_of(design: Design, across: list[str], reference: Any) -> Contrast:
     """The contrast between the cohorts of the keys `across` or, without any, between models."""
     sides, names = across or design.model_keys, design.public_names
     values = list(reference) if isinstance(reference, tuple | list) else [reference]
-    dtypes = {"model": pl.String(), "landmark": dtype_of(design.landmarks)}
+    dtypes = {"model": pl.String(), "landmark": dtype_of(design.landmarks or [0.0])}
     dtypes |= {key: column.dtype for key, column in design.keys.items()}
     if not across:
         require_pairing(design, "`compare`")

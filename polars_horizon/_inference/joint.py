@@ -45,7 +45,7 @@ def jointly(
 
     needed = dict.fromkeys([*group, *order, *inputs, *keep, "problem"])
     frame = guard(table.frame.select(*needed, usable=where), pl.col("problem"))
-    schema = {**frame.select(keep).collect_schema(), **dict.fromkeys(outputs, pl.Float64)}
+    schema = dict(frame.select(keep).collect_schema()) | dict.fromkeys(outputs, pl.Float64())
     return Table(frame.map_batches(run, schema=schema))
 
 

@@ -35,9 +35,8 @@ def separated(
     by = source.keys("by", options.get("by"))
     items: Any = given if isinstance(given, list | tuple) else [given]
     for item in items:
-        if isinstance(item, str) and item == "landmark" and landmark is not None:
-            names.append(item)
-        elif isinstance(item, str) and item in (column.name for column in by):
+        known = [column.name for column in by] + ["landmark"] * (landmark is not None)
+        if isinstance(item, str) and item in known:
             names.append(item)
         else:
             for column in source.keys(option, item):

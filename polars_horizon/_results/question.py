@@ -263,7 +263,7 @@ def _banded(
     kept = [key for key in design.result_keys if key not in gone and names[key]]
     public = {names[key]: key for key in kept} | {"metric": "metric"}
     keys = {key: key for key in kept if key in ("landmark", "horizon")} | public
-    wanted = list(band) if isinstance(band, list | tuple) else [band]
+    wanted: list[Any] = list(band) if isinstance(band, list | tuple) else [band]
     for name in wanted:
         if not isinstance(name, str) or name not in keys:
             raise HorizonError(

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import WIDE, assert_same, binary, close, scrambled, tied_cohort, to_long
+from scipy import stats
 
 import polars_horizon as ph
+from polars_horizon._inference import bootstrap
 from polars_horizon._metrics import METRICS
 
 COHORT = tied_cohort(150)
@@ -174,6 +176,10 @@ def test_the_bootstrap_is_the_estimate_on_resampled_rows(cluster):
         ci=ph.Bootstrap(0.8, 12, 5), cluster=cluster, **options
     )
     expected = [np.std(replicates, ddof=1), *np.quantile(replicates, [0.1, 0.9])]
+    if cluster:
+        margin = stats.t.ppf(0.9, size - 1) * expected[0] * np.sqrt(size / (size - 1))
+        estimate = result["estimate"].item()
+        expected[1:] = min(expected[1], estimate - margin), max(expected[2], estimate + margin)
     assert list(result.select("se", "lower", "upper").row(0)) == close(expected, 1e-9)
 
 
@@ -208,3 +214,36 @@ def test_the_standard_error_keeps_shrinking_at_a_million_subjects():
         for n in (10_000, 1_000_000)
     )
     assert (small / large).to_list() == pytest.approx([10, 10], rel=0.05)
+
+
+def test_the_bootstrap_keeps_sampling_weights_in_every_batch(monkeypatch):
+    monkeypatch.setattr(bootstrap, "_BATCH_SCORES", 1000)  # three replicates
+    cohort, replicates = COHORT.sort("id"), []
+    for replicate in range(10):
+        drawn = cohort[np.random.PCG64([0, replicate]).random_raw(150) % np.uint64(150)]
+        a, b = (definition.cell(drawn, risk, 2, weighted=True).auc() for risk in ("a2", "b2"))
+        replicates.append(b - a)
+    result = cohort.horizon.compare(
+        risk=["a2", "b2"], horizon=2, weight="w", ci=ph.Bootstrap(replicates=10)
+    )
+    beyond = min(np.sum(np.less_equal(replicates, 0)), np.sum(np.greater_equal(replicates, 0)))
+    assert result.select("se", "p_value").row(0) == close(
+        (np.std(replicates, ddof=1), min(2 * (beyond + 1) / 11, 1)), 1e-9
+    )
+
+
+def test_a_bootstrap_p_value_is_never_zero():
+    risk = {"right": "z", "wrong": -pl.col("z")}
+    result = COHORT.horizon.compare(risk=risk, horizon=4, ci=ph.Bootstrap(replicates=19))
+    assert result["p_value"].item() == close(2 / 20)
+
+
+def test_a_band_never_lies_inside_its_interval():
+    # With one horizon the band is symmetric, and percentiles overshoot it here and there.
+    data = ph.simulate(600, models=2, horizons=5).with_columns(site=pl.col("id") % 6)
+    result = data.horizon.evaluate("ipa", by="site", ci=ph.Bootstrap(0.5, 20), band=True)
+    estimate, se, lower, upper = result.select("estimate", "se", "lower", "upper").to_numpy().T
+    margin = NormalDist().inv_cdf(0.75) * se
+    assert (lower < estimate - margin).any() and (upper > estimate + margin).any()
+    assert result["band_lower"].to_numpy() == close(np.minimum(lower, estimate - margin))
+    assert result["band_upper"].to_numpy() == close(np.maximum(upper, estimate + margin))
