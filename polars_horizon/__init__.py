@@ -8,6 +8,7 @@ from ._inference.pooling import Mean, RandomEffects
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
 from ._input.censoring import Cox, KaplanMeier, Mature, Supplied
 from ._input.dates import Dates
+from ._input.event_log import EventLog
 from ._input.risk import Survival
 from ._plot import plot
 from ._report import report
@@ -27,6 +28,7 @@ __all__ = [
     "Cox",
     "Dates",
     "Discrete",
+    "EventLog",
     "EventWeighted",
     "HorizonError",
     "KaplanMeier",

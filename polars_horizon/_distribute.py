@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import polars as pl
 
-from ._base.errors import NO_COHORT, HorizonError, horizon_errors
+from ._base.errors import HorizonError, horizon_errors
 from ._base.progress import progress
 from ._inference.linked import kept_apart
-from ._input.columns import Column, IntoColumns, Source, named
-from ._input.resolve import to_polars
+from ._input.columns import Column, Frame, IntoColumns, Source, named
+from ._input.frames import to_polars
 from ._results.method import ArrowStream
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+_SMALL_PLAN = 32_000  # bytes
 
 
 def distribute(
@@ -32,8 +34,9 @@ def distribute(
 ) -> pl.DataFrame:
     """Run a query on disjoint sets of cohorts, and return what it gives for the whole frame.
 
-    Workers read their own share of a scanned source, and are sent only their share of a frame
-    in memory. The first failure is raised, and cancels the tasks that have not started.
+    Workers read their own share of a scanned source, so its plan must give the same rows each
+    time it runs. They are sent only their share of a large frame in memory. The first failure
+    is raised, and cancels the tasks that have not started.
 
     Args:
         query: A function from LazyFrame to LazyFrame that treats each cohort on its own and
@@ -51,20 +54,29 @@ def distribute(
         30
     """
     if not isinstance(tasks, Integral) or tasks < 1:
-        raise HorizonError(f"`tasks` is {tasks!r}. Give a whole number from 1 up.")
+        raise HorizonError(
+            "bad_tasks", "{@tasks} is {value!r}. Give a whole number from 1 up.", value=tasks
+        )
     if not hasattr(executor, "map") or hasattr(executor, "get_executor"):
         raise HorizonError(
-            f"`executor` is a {type(executor).__name__}. Pass a `concurrent.futures.Executor`; "
-            "for Dask, that is `client.get_executor()`."
+            "bad_executor",
+            "{@executor} is a {given}. Pass a `concurrent.futures.Executor`; for Dask, that is "
+            "`client.get_executor()`.",
+            given=type(executor).__name__,
         )
-    source = to_polars(frame).lazy()
+    given = to_polars(frame)
+    source = given.lazy()
     keys = Source(source).columns("by", by)
     names = [key.name for key in keys]
     if not names or len(set(names)) < len(names):
-        raise HorizonError(f"`by` is {names}. Name the columns that define a cohort, each once.")
+        raise HorizonError(
+            "bad_cohort_keys",
+            "{@by} is {columns}. Name the columns that define a cohort, each once.",
+            columns=names,
+        )
     with kept_apart(names):
         leading = _leading_columns(query(source), names)
-    parts = _parts(executor, _Task(query), list(_shares(source, keys, tasks, executor)), names)
+    parts = _parts(executor, _Task(query), list(_shares(given, keys, tasks, executor)), names)
     _check_disjoint(parts, names)
     return pl.concat(parts).sort(map(named, leading), nulls_last=True, maintain_order=True)
 
@@ -74,6 +86,8 @@ class _Task:
     """What a worker does with its share."""
 
     query: Query
+    # Dask takes tasks that look alike to have one result, though the files may have changed.
+    token: str = field(default_factory=lambda: uuid4().hex)
 
     def __call__(self, share: pl.LazyFrame) -> pl.DataFrame:
         with horizon_errors():
@@ -83,39 +97,44 @@ class _Task:
         # A process pool uses plain pickle, which refuses lambdas and a notebook's functions.
         import cloudpickle
 
-        return _unpickled_task, (cloudpickle.dumps(self.query),)
+        return _unpickled_task, (cloudpickle.dumps(self.query), self.token)
 
 
-def _unpickled_task(query: bytes) -> _Task:
+def _unpickled_task(query: bytes, token: str) -> _Task:
     import pickle
 
-    return _Task(pickle.loads(query))
+    return _Task(pickle.loads(query), token)
 
 
 def _leading_columns(result: object, by: list[str]) -> list[str]:
     """The result's columns up to the last of `by`. Keys come first, so these order the parts."""
     if not isinstance(result, pl.LazyFrame):
         raise HorizonError(
-            f"`query` returned a {type(result).__name__}. Return a LazyFrame, without `collect`."
+            "query_not_lazy",
+            "{@query} returned a {given}. Return a LazyFrame, without `collect`.",
+            given=type(result).__name__,
         )
     columns = result.collect_schema().names()
     if lost := [name for name in by if name not in columns]:
         raise HorizonError(
-            f"The result of `query` has no column {lost[0]!r}, so it pools cohorts that workers "
-            f"would score apart. Pass `by={by}` inside the query too, and keep those columns."
+            "query_pools_cohorts",
+            "The result of {@query} has no column {column!r}, so it pools cohorts that workers "
+            "would score apart. Pass {@by:{by}} inside the query too, and keep those columns.",
+            column=lost[0],
+            by=by,
         )
     return columns[: max(map(columns.index, by)) + 1]
 
 
 def _shares(
-    source: pl.LazyFrame, keys: list[Column], tasks: int, executor: Executor
+    frame: Frame, keys: list[Column], tasks: int, executor: Executor
 ) -> Iterator[pl.LazyFrame]:
     """The rows of each task: a filtered scan, or the rows themselves if there is no scan."""
     listing = _Task(
         lambda rows: rows.select(key.expr for key in keys).unique().sort(pl.all(), nulls_last=True)
     )
-    # A plan carries its frames with it, so filtering one lazily would ship all of it every time.
-    scanned = " SCAN " in source.explain(optimized=False)
+    source = frame.lazy()
+    scanned = isinstance(frame, pl.LazyFrame) and _travels_light(frame)
     if scanned:
         cohorts = executor.submit(listing, source).result()
     else:
@@ -129,6 +148,16 @@ def _shares(
         chosen = cohorts[k * cohorts.height // count : (k + 1) * cohorts.height // count]
         share = source.filter(_belongs_to(chosen, keys))
         yield share if scanned else share.collect().lazy()
+
+
+def _travels_light(plan: pl.LazyFrame) -> bool:
+    """Whether a plan can be sent and is smaller than its rows. It carries any frames it holds."""
+    try:
+        size = len(plan.serialize())
+    except pl.exceptions.ComputeError:  # An open stream, which only this process can read.
+        return False
+    with horizon_errors():
+        return size < _SMALL_PLAN or bool(size < plan.select(pl.len()).collect().item())
 
 
 def _belongs_to(cohorts: pl.DataFrame, keys: list[Column]) -> Iterator[pl.Expr]:
@@ -154,8 +183,10 @@ def _parts(
     if not lacking:
         return parts
     if not done:
-        several = " Each task sees only its own cohorts: if others have that, lower `tasks`."
-        raise HorizonError(f"{lacking[0][1]}{several * (len(shares) > 1)}")
+        error = lacking[0][1]
+        several = " Each task sees only its own cohorts: if others have that, lower {@tasks}."
+        template = error.template + several * (len(shares) > 1)
+        raise HorizonError(error.kind, template, **error.arguments)
     # A share that gave no rows may have succeeded only because the query left none to score.
     companion, its_rows = max(done, key=lambda pair: not pair[1].is_empty())
     for part in _run(executor, task, [pl.concat([share, companion]) for share, _ in lacking]):
@@ -189,7 +220,7 @@ def _run(
 def _outcome(future: Future[pl.DataFrame]) -> pl.DataFrame | HorizonError:
     """A task's result, or an error that further cohorts could put right. Any other is raised."""
     error = future.exception()
-    if isinstance(error, HorizonError) and str(error).startswith(NO_COHORT):
+    if isinstance(error, HorizonError) and error.kind.startswith("no_cohort_"):
         return error
     return future.result()
 
@@ -199,6 +230,8 @@ def _check_disjoint(parts: list[pl.DataFrame], by: list[str]) -> None:
     shared = cohorts.filter(cohorts.is_duplicated())
     if not shared.is_empty():
         raise HorizonError(
-            f"Several tasks gave rows for {shared.row(0, named=True)}, so `query` merges cohorts "
-            "that workers scored apart. Give `distribute` the same `by` as the query."
+            "query_merges_cohorts",
+            "Several tasks gave rows for {cohort}, so {@query} merges cohorts that workers scored "
+            "apart. Give `distribute` the same {@by} as the query.",
+            cohort=shared.row(0, named=True),
         )

@@ -42,14 +42,18 @@ def simulate(
     names = [f"model_{k + 1}" for k in range(models)] if isinstance(models, int) else list(models)
     if not isinstance(n, Integral) or n < 0 or not names or len(set(names)) < len(names):
         raise HorizonError(
-            f"Cannot simulate n={n!r}, models={models!r}. "
-            "Give a count of subjects, and distinct models."
+            "bad_simulation",
+            "Cannot simulate n={n!r}, models={models!r}. Give a count of subjects, and distinct "
+            "models.",
+            n=n,
+            models=models,
         )
     noise = models if isinstance(models, Mapping) else {name: k / 2 for k, name in enumerate(names)}
     times = moments("horizons", horizons)
     if not all(isinstance(time, float) for time in times):
         raise HorizonError(
-            "`horizons` holds timedeltas, but simulated times are numbers. Use numbers."
+            "simulated_durations",
+            "{@horizons} holds timedeltas, but simulated times are numbers. Use numbers.",
         )
 
     random = np.random.default_rng(seed)

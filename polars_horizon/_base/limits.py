@@ -6,6 +6,8 @@ from .errors import HorizonError
 
 LIMITS = {
     "listed cells": 100_000,  # models x horizons x landmarks
+    "listed times": 500_000,
+    "levels of a censoring covariate": 500,
     "subjects in a cohort": 250_000_000,
     "bins": 1_000,
     "thresholds": 10_000,

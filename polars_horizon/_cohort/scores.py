@@ -1,4 +1,4 @@
-"""Each model's scores, lined up with the subjects of their cohort and checked."""
+"""Each model's scores, checked and put in their cohort's order of time."""
 
 from __future__ import annotations
 
@@ -7,85 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import message
+from .._base.errors import problem
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
-from .._vectors.table import Formula, Row, Table, aggregate, emptied
+from .._vectors.table import Row, Table, aggregate
 from . import checks, subjects
-from .read import example_id, repeated_id, values
+from .long import FILL_OR_SKIP
+from .read import values
 
 PRECISIONS: list[pl.DataType] = [pl.Float64(), pl.Float32(), pl.Float16()]
 EXACT_INTEGERS = 2.0**53
-_MISSING = (
-    'Fill it in, or pass `missing="drop"` to leave such subjects out of all models, '
-    'or `missing="skip_model"` to leave the model unscored.'
-)
-_FOLDS = (
-    "If `by` names folds that are drawn again in each repeat, leave them out of `by` to pool them, "
-    "or name the repeat in `by` too and not in `repeat`."
-)
 
 
 def score_vectors(design: Design) -> list[str]:
     return ["score", *["g_horizon"] * design.supplied]
-
-
-def align(blocks: Table, cohorts: Table, design: Design) -> Table:
-    """Put the entries of long blocks in the order of their cohort's ids, with nulls for gaps."""
-    keys, names = design.keys_like("by_", "landmark"), list(values(design))
-    roster = cohorts.select(*keys, "id", "checksum", "conflict")
-    if design.landmarks:
-        roster = roster.pipe(lambda frame: frame.unique(keys) if keys else frame.head(1))
-    entries, entry = pl.col("entries").list, pl.element().struct
-    if not design.is_small:
-        blocks = blocks.in_batches(entries.len() * len(names) * design.horizons_per_score)
-    blocks = blocks.with_lists(
-        block_id=entries.eval(entry.field("id")),
-        **{name: entries.eval(entry.field(name)) for name in names},
-    )
-    blocks = blocks.join(roster, keys).vectors(by_id=lambda c: c.block_id.arg_sort())
-    blocks = blocks.gather(names, "by_id")
-
-    # Only a block whose checksum is off needs its ids looked up. The others get empty vectors.
-    differs = (pl.col("checksum") != pl.col("block_checksum")) | pl.col("conflict").is_not_null()
-    blocks = blocks.with_lists(**{n: emptied(pl.col(n), unless=differs) for n in ("id", "by_id")})
-    blocks = blocks.vectors(held=lambda c: c.block_id.gather(c.by_id))
-    blocks = blocks.vectors(
-        at=lambda c: c.held.search_sorted(c.id, "left").clip(upper_bound=c.held.len() - 1)
-    )
-    blocks = blocks.vectors(found=lambda c: c.held.gather(c.at).eq_missing(c.id))
-    blocks = blocks.vectors(**{f"{name}_found": _where_found(name) for name in names})
-    blocks = blocks.with_lists(
-        **{name: pl.when(differs).then(f"{name}_found").otherwise(name) for name in names}
-    )
-    return blocks.scalars(block_problem=lambda c: pl.coalesce(_block_problems(c, design)))
-
-
-def _where_found(name: str) -> Formula:
-    return lambda c: pl.when(c.found).then(c[name].gather(c.at))
-
-
-def _block_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
-    yield c.block_problem
-    if design.paired:
-        yield repeated_id(c.held, design)
-    yield c.conflict
-    if design.paired and design.missing == "raise" and not design.has_landmark:
-        remedy = _FOLDS if "repeat" in design.keys and design.keys_like("by_") else _MISSING
-        yield message(
-            f"The subject whose {design.subject['id'].name!r} is ",
-            example_id(c.id, design, ~c.found),
-            " has no row",
-            *_place(c, design),
-            f". {remedy} Different cohorts need `by`.",
-        )
-
-
-def _place(c: Row, design: Design) -> Iterator[str | pl.Expr]:
-    for k, (key, column) in enumerate(design.keys.items()):
-        yield f"{' and' if k else ' where'} {column.name!r} is "
-        yield checks.as_text(c[key], column.dtype)
 
 
 def one_per_row(blocks: Table, design: Design) -> Table:
@@ -102,7 +38,11 @@ def one_per_row(blocks: Table, design: Design) -> Table:
             pl.struct(score=name, g_horizon=g[p.horizon]).alias(name)
             for name, p in zip(names, design.predictions, strict=True)
         )
-    frame = frame.unpivot(names, index=[*design.keys, "block_problem"], value_name="score")
+    index = [*design.keys, "block_problem"]
+    if len(names) == 1:
+        frame = frame.select(*index, score=names[0])
+    else:
+        frame = frame.unpivot(names, index=index, value_name="score")
     if design.supplied:
         frame = frame.unnest("score")
 
@@ -172,33 +112,38 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
 
 
 def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
-    def has(what: str | pl.Expr, remedy: str) -> pl.Expr:
-        return message(
-            "`risk` column '", c.column, "' has ", what, *_place(c, design), f". {remedy}"
-        )
+    def has(kind: str, template: str, **arguments: Any) -> pl.Expr:
+        start = "{@risk} column {column!r} has "
+        place = checks.place(c, design)
+        return problem(kind, start + template, column=c.column, place=place, **arguments)
 
-    def extremes(bad: Callable[[pl.Expr], pl.Expr], remedy: str) -> pl.Expr:
+    def extremes(kind: str, bad: Callable[[pl.Expr], pl.Expr], remedy: str, **more: str) -> pl.Expr:
         found = pl.when(bad(c.lowest)).then(c.lowest).when(bad(c.highest)).then(c.highest)
-        return has(message("the value ", found.fill_nan(None)), remedy)
+        return has(kind, "the value {value}{place}. " + remedy, value=found.fill_nan(None), **more)
 
     for key in design.keys_like("model_", "repeat"):
-        yield pl.when(c[key].is_null()).then(
-            pl.lit(f"Column {design.keys[key].name!r} has a null. Fill it in.")
-        )
+        yield pl.when(c[key].is_null()).then(checks.null_key(design.keys[key].name))
     if "horizon" in design.keys:
         horizon = subjects.key_as_number(design, "horizon")
         yield checks.bad_moment(horizon, c.horizon, "horizon", design)
-        text = checks.as_text(c.horizon, design.keys["horizon"].dtype)
-        yield pl.when(horizon > c.grid_end).then(message("Horizon ", text, BEYOND_CURVES))
+        if any(p.grid_end is not None for p in design.predictions):
+            text = checks.as_text(c.horizon, design.keys["horizon"].dtype)
+            yield pl.when(horizon > c.grid_end).then(problem(*BEYOND_CURVES, horizon=text))
     if design.missing == "raise":
-        yield pl.when(c.incomplete).then(has("a null, NaN or absent value", _MISSING))
-    yield extremes(pl.Expr.is_infinite, "Scores are finite.")
+        absent = has("missing_risk", "a null, NaN or absent value{place}. " + FILL_OR_SKIP)
+        yield pl.when(c.incomplete).then(absent)
     if any(p.column.dtype.is_integer() for p in design.predictions):
-        remedy = "Integers this large lose their order as floats. Pass their `rank()`."
-        yield extremes(lambda v: c.is_integer & (v.abs() >= EXACT_INTEGERS), remedy)
+        remedy = "Integers this large lose their order as floats. Pass their ranks."
+        yield extremes("huge_integer", lambda v: c.is_integer & (v.abs() >= EXACT_INTEGERS), remedy)
     if purpose := design.probabilities_for:
-        remedy = f"{purpose} needs probabilities in [0, 1]. Convert the scores, or use `auc`."
-        yield extremes(lambda v: (v < 0) | (v > 1), remedy)
+        remedy = (
+            "{purpose} needs probabilities in [0, 1]. Convert the scores, or judge only their "
+            'ranks, as {@metrics:"auc"} does.'
+        )
+        yield extremes("not_a_probability", lambda v: (v < 0) | (v > 1), remedy, purpose=purpose)
     elif any(p.survival for p in design.predictions):
-        remedy = "`ph.Survival` takes probabilities in [0, 1]. Pass other scores as they are."
-        yield extremes(lambda v: (c.offset == 1) & ((v < 0) | (v > 1)), remedy)
+        remedy = (
+            "{@risk:ph.Survival(...)} takes probabilities in [0, 1]. Pass other scores as they are."
+        )
+        yield extremes("bad_survival", lambda v: (c.offset == 1) & ((v < 0) | (v > 1)), remedy)
+    yield pl.lit(None, pl.String)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._base.errors import message
+from .._base.errors import prefaced
 from .._input.columns import Frame
 from .._input.design import Design
 from .._vectors.formulas import constant
 from .._vectors.table import Table
+from . import checks, subjects
 from . import scores as scoring
-from . import subjects
 from .read import read
 
 COUNTS = ["n", "n_dropped", "n_ineligible"]
@@ -29,12 +29,9 @@ class Study:
 
 
 def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:
-    cohorts, blocks = read(frame.lazy(), design, fixed_order=for_resampling)
-    if design.long_keys:
-        cohorts = cohorts.pipe(pl.LazyFrame.cache)
-    horizons = blocks.select(*design.keys_like("by_", "landmark", "horizon"))
-    if design.long_keys:
-        blocks = scoring.align(blocks, cohorts, design)
+    roster, blocks, block_keys = read(frame.lazy(), design, fixed_order=for_resampling)
+    cohorts = checks.checked(subjects.at_landmarks(roster, design), design)
+    horizons = block_keys.select(*design.keys_like("by_", "landmark", "horizon"))
     scores = scoring.one_per_row(blocks, design)
     if design.missing == "drop":
         scores = scores.pipe(pl.LazyFrame.cache)
@@ -56,7 +53,7 @@ def _cohort_columns(design: Design) -> list[str]:
 
 def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: Design) -> Table:
     """Add the subjects of the cohort that G is fitted on, as `training_*` vectors."""
-    training = subjects.in_time_order(read(frame, other)[0], other)
+    training = subjects.in_time_order(checks.checked(read(frame, other).subjects, other), other)
     if not other.weighted:
         training = training.vectors(weight=lambda c: constant(1.0, c.time))
     names = {f"training_{name}": name for name in {*subjects.carried(other), "weight"}}
@@ -71,6 +68,6 @@ def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: D
     table = Table(joined, cohorts.vector_names | training.vector_names)
     table = table.with_lists(**{name: pl.col(name).fill_null([]) for name in names})
     problem = pl.coalesce(
-        "problem", message("In the censoring `data`: ", pl.col("training_problem"))
+        "problem", prefaced("In the censoring {@data}: ", pl.col("training_problem"))
     )
     return table.with_columns(problem=problem).select(*_cohort_columns(design), *names)

@@ -9,6 +9,7 @@ from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
 from .._vectors.formulas import positions
 from .._vectors.table import Row, Table
+from . import ids
 
 CENSORED, CASE, COMPETING = 0, 1, 2
 ROUNDING = 2.0**-51
@@ -23,7 +24,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
             value = clock.as_number(value, column.dtype)
         elif name.startswith("stratum_") or (name != "id" and is_text(column.dtype)):
             value = as_string(value, column.dtype)
-        elif name not in ("id", "cluster") and is_number(column.dtype):
+        elif name not in ("id", "cluster", "ineligible") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
     columns["status"] = _status(design, columns["event"]).cast(pl.UInt8)
@@ -41,7 +42,7 @@ def _status(design: Design, event: pl.Expr) -> pl.Expr:
     if not design.competing:
         return event != 0
     if not isinstance(design.cause, str):
-        censored = event == 0
+        censored = event.is_in([float(code) for code in design.censored or [0]])
     elif design.censored is None:
         censored = event.str.to_lowercase().is_in(CENSORED_LABELS)
     else:
@@ -53,7 +54,9 @@ def _status(design: Design, event: pl.Expr) -> pl.Expr:
 
 def required(design: Design) -> list[str]:
     """The columns without which a subject is missing."""
-    return [name for name in design.subject if name not in ("id", "g_time", "observable")]
+    return [
+        name for name in design.subject if name not in ("id", "g_time", "observable", "ineligible")
+    ]
 
 
 def carried(design: Design) -> list[str]:
@@ -69,8 +72,9 @@ def at_landmarks(cohorts: Table, design: Design) -> Table:
         cohorts = cohorts.join(Table(listed.to_frame().lazy()), on=[])
     if design.has_landmark:
         cohorts = cohorts.with_columns(start=landmark_time(design))
-        cohorts = cohorts.vectors(eligible=lambda c: (c.time > c.start).fill_null(True))
-    return cohorts
+        # A prediction that a log rules out has the time 0, so no landmark lets it in.
+        return cohorts.vectors(eligible=lambda c: (c.time > c.start).fill_null(True))
+    return cohorts.vectors(eligible=lambda c: ~c.ineligible) if design.selective else cohorts
 
 
 def key_as_number(design: Design, key: str) -> pl.Expr:
@@ -121,7 +125,7 @@ def past(c: Row) -> pl.Expr:
 
 
 def if_eligible(c: Row, design: Design, mask: pl.Expr) -> pl.Expr:
-    return mask & c.eligible if design.has_landmark else mask
+    return mask & c.eligible if design.selective else mask
 
 
 def in_time_order(cohorts: Table, design: Design) -> Table:
@@ -140,20 +144,22 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
         return if_eligible(c, design, pl.all_horizontal(*known, *scored))
 
     def n_eligible(c: Row) -> pl.Expr:
-        return (c.eligible.sum() if design.has_landmark else c.time.len()).cast(pl.Int64)
+        return (c.eligible.sum() if design.selective else c.time.len()).cast(pl.Int64)
 
     ordered = cohorts.vectors(order=lambda c: time_key(c.time, c.status, design).arg_sort())
-    if design.has_landmark or design.missing == "drop":
+    if design.selective or design.missing == "drop":
         ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
     if design.weighted:
         # A power of two changes no digit, and keeps products of weights within range.
         ordered = ordered.vectors(
             weight=lambda c: c.weight.clip(0) / 2 ** c.weight.max().clip(1e-300).log(2).floor()
         )
+    if "id" in design.subject and design.subject["id"].dtype == pl.Struct:
+        ordered = ordered.vectors(id=lambda c: ids.scalar(c.id, design))
     return ordered.scalars(
         n=lambda c: c.order.len().cast(pl.Int64),
-        n_dropped=lambda c: n_eligible(c) - c.order.len(),
-        n_ineligible=lambda c: c.time.len() - n_eligible(c),
+        n_dropped=lambda c: n_eligible(c) - c.order.len().cast(pl.Int64),
+        n_ineligible=lambda c: c.time.len().cast(pl.Int64) - n_eligible(c),
     ).gather([*carried(design), *["id"] * ("id" in design.subject)], "order")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .columns import IntoColumn, IntoColumns
+from .frames import to_polars
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,10 @@ class KaplanMeier:
 
     strata: IntoColumns | None = None
     data: Any = None
+
+    def __post_init__(self) -> None:
+        if self.data is not None:  # A stream can be read only once.
+            object.__setattr__(self, "data", to_polars(self.data))
 
 
 @dataclass(frozen=True, eq=False)

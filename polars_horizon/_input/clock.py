@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
+from itertools import islice
 from numbers import Real
 from typing import Any
 
 import polars as pl
 
 from .._base.errors import HorizonError
+from .._base.limits import LIMITS, check_limit
 from .columns import Column
 
 Moment = float | timedelta
@@ -99,28 +101,46 @@ def moments(argument: str, given: Any) -> list[Moment]:
         given = given.cast(pl.String).cast(pl.Float64)
     if getattr(given, "ndim", None) == 0:
         given = given[()]
-    listed = given if isinstance(given, Iterable) else [given]
-    values = [_moment(argument, value) for value in listed]
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    values = [_moment(argument, value) for value in islice(listed, LIMITS["listed times"] + 1)]
+    check_limit("listed times", len(values), "List fewer.")
     if not values:
-        raise HorizonError(f"`{argument}` is empty. List at least one value.")
+        raise HorizonError(
+            "no_times", "{option!o} is empty. List at least one value.", option=argument
+        )
     if len({isinstance(value, timedelta) for value in values}) > 1:
-        raise HorizonError(f"`{argument}` mixes numbers and timedeltas: {given!r}. Use one kind.")
+        raise HorizonError(
+            "mixed_times",
+            "{option!o} mixes numbers and timedeltas: {value!r}. Use one kind.",
+            option=argument,
+            value=given,
+        )
     value, count = Counter(values).most_common(1)[0]
     if count > 1:
-        raise HorizonError(f"`{argument}` has the repeated value {value}. List each one once.")
+        raise HorizonError(
+            "repeated_time",
+            "{option!o} has the repeated value {value}. List each one once.",
+            option=argument,
+            value=value,
+        )
     return values
 
 
 def _moment(argument: str, value: Any) -> Moment:
     if type(value).__name__ == "timedelta64":
         value = value.astype("timedelta64[us]").item()
+    elif isinstance(value, str) and (span := parse_duration(value)) is not None:
+        value = span
     elif isinstance(value, Real | Decimal) and not isinstance(value, bool):
         # A NumPy float32 prints as it was typed.
         value = float(str(value) if hasattr(value, "dtype") else value)
     if not isinstance(value, float | timedelta) or not 0 <= number(value) < math.inf:
         raise HorizonError(
-            f"`{argument}` has the value {value!r}. "
-            "Use finite numbers or timedeltas, neither negative nor null."
+            "bad_listed_time",
+            "{option!o} has the value {value!r}. Use finite numbers or durations such as '30d', "
+            "neither negative nor null.",
+            option=argument,
+            value=value,
         )
     return value
 
@@ -133,6 +153,9 @@ def check_same_kind(**dtypes: pl.DataType) -> None:
     kinds = {dtype == pl.Duration: name for name, dtype in dtypes.items() if dtype != pl.Null}
     if len(kinds) > 1:
         raise HorizonError(
-            f"`{kinds[True]}` is a Duration but `{kinds[False]}` is a number, whose unit is "
-            "unknown. Use timedeltas and Durations throughout, or numbers throughout."
+            "durations_and_numbers",
+            "{duration!o} is a Duration but {number!o} is a number, whose unit is unknown. Use "
+            "durations throughout, or numbers throughout.",
+            duration=kinds[True],
+            number=kinds[False],
         )

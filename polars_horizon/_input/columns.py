@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -14,6 +14,7 @@ IntoColumn = str | pl.Expr
 IntoColumns = IntoColumn | Sequence[IntoColumn]
 
 CENSORED_LABELS = ["censored", "0"]
+_OTHER_PLAIN = (pl.Boolean, pl.Binary, pl.Null)
 
 
 class Column(NamedTuple):
@@ -34,13 +35,18 @@ def is_number(dtype: pl.DataType) -> bool:
 
 
 def as_string(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if isinstance(dtype, pl.Struct):
+        parts = (
+            as_string(value.struct.field(f.name), cast(pl.DataType, f.dtype)) for f in dtype.fields
+        )
+        return pl.concat_str(parts, separator=", ")
     if dtype == pl.Duration:
         return value.dt.to_string("polars")
     return value.bin.encode("hex") if dtype == pl.Binary else value.cast(pl.String)
 
 
 def is_plain(dtype: pl.DataType) -> bool:
-    return not (dtype.is_nested() or dtype == pl.Object or isinstance(dtype, pl.BaseExtension))
+    return dtype.is_numeric() or dtype.is_temporal() or is_text(dtype) or dtype in _OTHER_PLAIN
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -50,7 +56,8 @@ def is_text(dtype: pl.DataType) -> bool:
 class Source:
     """The caller's frame and its schema."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, title: str = "the frame") -> None:
+        self.title = title
         self.frame = frame.lazy()
         self.schema = frame.collect_schema()
 
@@ -65,12 +72,20 @@ class Source:
         if isinstance(given, pl.Expr):
             return self._expand(argument, given)
         if not isinstance(given, Iterable):
-            raise HorizonError(f"`{argument}` takes a column name or an expression, not {given!r}.")
+            raise HorizonError(
+                "not_a_column",
+                "{option!o} takes a column name or an expression, not {value!r}.",
+                option=argument,
+                value=given,
+            )
         items = list(given)
         if not all(isinstance(item, str | pl.Expr) for item in items):
             raise HorizonError(
-                f"`{argument}` takes column names or expressions, not the values of a "
-                f"{type(given).__name__}. Add them to the frame, and name that column."
+                "values_for_column",
+                "{option!o} takes column names or expressions, not the values of a {given}. Add "
+                "them to the frame, and name that column.",
+                option=argument,
+                given=type(given).__name__,
             )
         return [column for item in items for column in self.columns(argument, item)]
 
@@ -88,7 +103,12 @@ class Source:
     ) -> Column:
         found = self.columns(argument, given)
         if len(found) != 1:
-            raise HorizonError(f"`{argument}` takes one column, but got {len(found)}.")
+            raise HorizonError(
+                "not_one_column",
+                "{option!o} takes one column, but got {count}.",
+                option=argument,
+                count=len(found),
+            )
         return require(argument, found[0], accepts, wanted)
 
     def _expand(self, argument: str, expr: pl.Expr) -> list[Column]:
@@ -109,14 +129,19 @@ class Source:
         shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         hint = _HINTS.get(argument, "")
         return HorizonError(
-            f"`{argument}` needs column {what}, which the frame lacks. It has {shown}. "
-            f"Name the right one with `{argument}=`{hint}."
+            "absent_column",
+            "{option!o} needs column {column}, which {table} lacks. It has {columns}. "
+            "Name the right one with {option!o}" + hint + ".",
+            option=argument,
+            column=what,
+            table=self.title,
+            columns=shown,
         )
 
 
 _HINTS = {
-    "time": ", or use `outcome=` for a binary outcome",
-    "horizon": ", or list the horizons, as in `horizon=[1, 5]`",
+    "time": ", or use {@outcome} for a binary outcome",
+    "horizon": ", or list the horizons, as in {@horizon:[1, 5]}",
 }
 
 
@@ -125,6 +150,11 @@ def require(
 ) -> Column:
     if not accepts(column.dtype):
         raise HorizonError(
-            f"`{argument}` column {column.name!r} has type {column.dtype}. Cast it to {wanted}."
+            "wrong_type",
+            "{option!o} column {column!r} has type {dtype}. Cast it to {wanted}.",
+            option=argument,
+            column=column.name,
+            dtype=column.dtype,
+            wanted=wanted,
         )
     return column

@@ -31,16 +31,23 @@ class Dates:
     until: IntoColumn | date
 
     def calendar(self, source: Source) -> Calendar:
-        if isinstance(self.until, str) and self.until not in source.schema:
-            raise HorizonError(
-                "until_not_a_column",
-                "{@until} is {value!r}, which is not a column. Name one, or give one date for "
-                "everyone as a `datetime.date`.",
-                value=self.until,
-            )
-        until = pl.lit(self.until).alias("until") if isinstance(self.until, date) else self.until
-        given = {"start": self.start, "event_date": self.event_date, "until": until}
-        return Calendar(*(date_column(source, name, column) for name, column in given.items()))
+        return Calendar(
+            date_column(source, "start", self.start),
+            date_column(source, "event_date", self.event_date),
+            until_column(source, self.until),
+        )
+
+
+def until_column(source: Source, until: IntoColumn | date) -> Column:
+    if isinstance(until, str) and until not in source.schema:
+        raise HorizonError(
+            "until_not_a_column",
+            "{@until} is {value!r}, which is not a column. Name one, or give one date for "
+            "everyone as a `datetime.date`.",
+            value=until,
+        )
+    given = pl.lit(until).alias("until") if isinstance(until, date) else until
+    return date_column(source, "until", given)
 
 
 def date_column(source: Source, argument: str, given: IntoColumn) -> Column:
@@ -66,6 +73,7 @@ class Calendar(NamedTuple):
             same_day = self.start.expr.dt.date() == self.event.expr
             event = pl.when(same_day).then(self.instant(self.start)).otherwise(event)
         observed = (event <= self.end()).fill_null(event.is_not_null())
+        observed = pl.when(self.start.expr.is_not_null()).then(observed)
         name = f"{self.event.name} or {self.until.name}, minus {self.start.name}"
         time = self.since_start(pl.min_horizontal(event, self.end()), name)
         return time, Column(observed, self.event.name, pl.Boolean())

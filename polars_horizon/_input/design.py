@@ -11,6 +11,7 @@ from .._vectors.table import BATCH_ENTRIES
 from .censoring import Censoring, KaplanMeier, Mature, Supplied
 from .clock import Moment
 from .columns import Column
+from .event_log import Link
 from .risk import Prediction
 
 
@@ -18,8 +19,8 @@ from .risk import Prediction
 class Design:
     """Columns are keyed by their internal names, so the caller's names never collide with ours."""
 
-    # One value per subject: id, time, event, entry, observable, weight, cluster, stratum_*,
-    # covariate_*, g_time.
+    # One value per subject: id, time, event, entry, observable, ineligible, weight, cluster,
+    # stratum_*, covariate_*, g_time.
     subject: dict[str, Column]
     # Keys that the data holds: by_*, landmark, model_*, horizon, repeat.
     keys: dict[str, Column] = field(default_factory=dict)
@@ -28,8 +29,11 @@ class Design:
     horizons: list[Moment] = field(default_factory=list)
     landmarks: list[Moment] = field(default_factory=list)
     binary: bool = False
+    # Whether follow-up comes from dates, and the table of events if there is one.
+    dated: bool = False
+    link: Link | None = None
     cause: int | str | None = None
-    censored: list[str] | None = None
+    censored: list[str] | list[int] | None = None
     controls: str = "non_cases"
     censoring: Censoring = field(default_factory=KaplanMeier)
     # Whether the call left `censoring` out, so that calibration may let it depend on the risk.
@@ -56,6 +60,11 @@ class Design:
     @property
     def has_landmark(self) -> bool:
         return bool(self.landmarks) or "landmark" in self.keys
+
+    @property
+    def selective(self) -> bool:
+        """Whether some subjects may be ineligible."""
+        return self.has_landmark or "ineligible" in self.subject
 
     @property
     def has_horizon(self) -> bool:

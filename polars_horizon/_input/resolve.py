@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import replace
-from datetime import date
-from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -14,41 +11,19 @@ import polars as pl
 from .._base.errors import HorizonError
 from .._base.limits import check_limit
 from . import clock
+from . import outcome as outcomes
 from . import risk as forms
-from .censoring import Censoring, KaplanMeier, Mature, Supplied
+from .censoring import Censoring, Cox, KaplanMeier, Mature, Supplied
 from .clock import Moment
-from .columns import (
-    CENSORED_LABELS,
-    Column,
-    Frame,
-    IntoColumns,
-    Source,
-    as_string,
-    is_number,
-    is_text,
-    require,
-)
-from .dates import Dates, is_date
+from .columns import Column, Frame, IntoColumns, Source, as_string, is_number, is_text, require
 from .design import Design
-from .vocabulary import CHOICES, DEFAULTS, Vocabulary
+from .event_log import EventLog
+from .frames import to_polars
+from .outcome import check_cause
+from .refusals import FEWER_CELLS, check_design, require_pairing
+from .vocabulary import CHOICES, DEFAULTS, Vocabulary, is_default
 
-
-def to_polars(frame: Any) -> Frame:
-    """A Polars frame as it is, or any Arrow stream as a DataFrame."""
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame
-    if hasattr(frame, "__arrow_c_stream__"):
-        try:
-            return pl.DataFrame(frame)
-        except (TypeError, ValueError) as error:
-            raise HorizonError(
-                f"Cannot convert the {type(frame).__name__} to Arrow: {error}. Pass only the "
-                "columns that are needed, each with values of one type."
-            ) from error
-    raise HorizonError(
-        f"Cannot read a {type(frame).__name__}. Pass a Polars frame or an Arrow stream, "
-        "such as a pyarrow Table, a pandas DataFrame or a DuckDB relation."
-    )
+__all__ = ["check_cause", "check_choices", "require_pairing", "resolve", "to_polars"]
 
 
 def resolve(
@@ -59,15 +34,14 @@ def resolve(
     probabilities_for: str | None = None,
     needs_horizon: bool = True,
 ) -> Design:
-    options: Vocabulary = {**DEFAULTS, **given}
-    check_choices(options)
     source = Source(frame)
+    options = _with_defaults(source, given)
+    check_choices(options)
     binary = options["outcome"] is not None
-    subject = _outcome(source, options) if binary else _follow_up(source, options)
     censoring = options["censoring"] or KaplanMeier()
-    subject |= _sampling(source, options) | _censoring_columns(source, censoring, options)
-    if options["entry"] is not None:
-        subject["entry"] = _entry(source, subject["time"], censoring, options)
+    outcome = (outcomes.binary if binary else outcomes.follow_up)(source, options)
+    subject = outcome.columns | outcomes.observation(source, outcome, options)
+    subject |= _sampling(source, options) | _censoring_columns(source, censoring)
     horizon = None if binary else _horizon(source, risk, options, needs_horizon)
     landmark = _times(source, "landmark", options["landmark"])
     predictions = forms.predictions(source, risk, horizon)
@@ -88,8 +62,10 @@ def resolve(
         horizons=horizons,
         landmarks=landmark if isinstance(landmark, list) else [],
         binary=binary,
+        dated=outcome.calendar is not None,
+        link=outcome.link,
         cause=options["cause"],
-        censored=_censored(options),
+        censored=outcome.censored,
         controls=options["controls"],
         censoring=censoring,
         censoring_by_risk=options["censoring"] is None and not binary,
@@ -99,26 +75,36 @@ def resolve(
     )
     if isinstance(frame, pl.DataFrame):
         design = replace(design, most_subjects=frame.height)
-    _check_design(design, source, options)
+    _check_id(design, source, options)
+    check_design(design)
     design = _spread_over_horizons(replace(design, stated_horizon=_stated_horizon(design, source)))
-    if isinstance(design.censoring, Supplied):
+    if isinstance(censoring, Supplied):
         listed = horizon if isinstance(horizon, Column | list) else horizons or None
         wanted: list[Moment | None] = [*horizons] or [None]
-        at_horizon = forms.per_horizon(source, design.censoring.at_horizon, listed, wanted)
+        at_horizon = forms.per_horizon(source, censoring.at_horizon, listed, wanted)
         return replace(design, g_horizon=at_horizon)
-    if isinstance(design.censoring, KaplanMeier) and design.censoring.data is not None:
-        return replace(design, training=_training(design, design.censoring.data, options))
+    if isinstance(censoring, KaplanMeier) and censoring.data is not None:
+        return replace(design, training=_training(design, censoring.data, options))
     return design
 
 
-def _is_default(options: Vocabulary, name: str) -> bool:
-    value, default = dict(options)[name], dict(DEFAULTS)[name]
-    return value is default or (isinstance(value, str) and value == default)
+def _with_defaults(source: Source, given: Vocabulary) -> Vocabulary:
+    log = given.get("time")
+    if not isinstance(log, EventLog):
+        return {**DEFAULTS, **given}
+    entity = [column.expr for column in source.keys("on", log.on)]
+    return {
+        **DEFAULTS,
+        "id": [*entity, source.column("scored_at", log.scored_at).expr],
+        "cluster": entity,
+        **given,
+        "censoring": given.get("censoring") or Mature(),
+    }
 
 
 def _if_present(source: Source, options: Vocabulary, name: str) -> IntoColumns | None:
     value: Any = dict(options)[name]
-    return None if _is_default(options, name) and name not in source.schema else value
+    return None if is_default(options, name) and name not in source.schema else value
 
 
 def check_choices(options: Vocabulary) -> None:
@@ -126,12 +112,18 @@ def check_choices(options: Vocabulary) -> None:
         value = dict(options)[name]
         if not isinstance(value, str) or value not in choices:
             raise HorizonError(
-                f"`{name}` is {value!r}. Choose from {', '.join(map(repr, choices))}."
+                "bad_choice",
+                "{option!o} is {value!r}. Choose from {choices}.",
+                option=name,
+                value=value,
+                choices=", ".join(map(repr, choices)),
             )
     if not isinstance(options["censoring"], Censoring | None):
         raise HorizonError(
-            f"`censoring` is {options['censoring']!r}. "
-            "Use `ph.KaplanMeier()`, `ph.Cox(...)`, `ph.Supplied(...)` or `ph.Mature()`."
+            "bad_censoring",
+            "{@censoring} is {value!r}. Use `ph.KaplanMeier()`, `ph.Cox(...)`, `ph.Supplied(...)` "
+            "or `ph.Mature()`.",
+            value=options["censoring"],
         )
 
 
@@ -139,160 +131,92 @@ def _numbered(prefix: str, columns: Iterable[Column]) -> dict[str, Column]:
     return {f"{prefix}_{k}": column for k, column in enumerate(columns)}
 
 
-def _outcome(source: Source, options: Vocabulary) -> dict[str, Column]:
-    assert options["outcome"] is not None
-    censoring = options["censoring"]
-    plain = isinstance(censoring, KaplanMeier) and censoring.strata is censoring.data is None
-    for name in ("time", "event", "entry", "horizon", "landmark", "cause", "censoring"):
-        unused = dict(options)[name] is None or (name == "censoring" and plain)
-        if not unused and not _is_default(options, name):
-            raise HorizonError(f"A binary `outcome` has no `{name}`. Leave out one of the two.")
-    wanted = "Boolean, as in `outcome=pl.col(name) == 'case'`"
-    return {"event": source.column("outcome", options["outcome"], is_number, wanted)}
-
-
-def _follow_up(source: Source, options: Vocabulary) -> dict[str, Column]:
-    cause, censored, given = options["cause"], _censored(options), options["time"]
-    if isinstance(given, Dates) and cause is None:
-        if not _is_default(options, "event"):
-            raise HorizonError(
-                "`ph.Dates` says who had an event. Leave out `event`, or, if it tells competing "
-                "events apart, name one with `cause=`."
-            )
-        return dict(zip(("time", "event"), given.calendar(source).follow_up(), strict=True))
-    event = source.column("event", options["event"])
-    check_cause(event, cause, censored)
-    if not isinstance(given, Dates):
-        time = source.column("time", given, clock.is_time, "a number, or use `ph.Dates`")
-        return {"time": time, "event": event}
-    time, observed = given.calendar(source).follow_up()
-    code, none = event.expr, pl.lit(0)
-    if is_text(event.dtype):
-        code, none = code.cast(pl.String), pl.lit((censored or CENSORED_LABELS)[0])
-    return {
-        "time": time,
-        "event": event._replace(expr=pl.when(observed.expr).then(code).otherwise(none)),
-    }
-
-
-def _censored(options: Vocabulary) -> list[str] | None:
-    given = options["censored"]
-    if given is None:
-        return None
-    labels = list(given) if isinstance(given, list | tuple | set) else [given]
-    if not labels or not all(isinstance(label, str) for label in labels):
-        raise HorizonError(
-            f"`censored` is {given!r}. It takes text labels; among codes, 0 is always censored."
-        )
-    return [str(label) for label in labels]
-
-
-def check_cause(event: Column, cause: Any, censored: list[str] | None) -> None:
-    column = f"`event` column {event.name!r}"
-    if not is_text(event.dtype):
-        require("event", event, is_number, "Boolean, a number or text")
-        if censored is not None:
-            raise HorizonError(f"{column} holds codes, where 0 is censored. Leave out `censored`.")
-        if cause is not None and not (isinstance(cause, Real) and float(cause) > 0):
-            raise HorizonError(
-                f"{column} holds numbers, and `cause` is {cause!r}. Give a positive code."
-            )
-    elif not isinstance(cause, str) or cause in (censored or ()):
-        raise HorizonError(
-            f"{column} holds text, and `cause` is {cause!r}. Name the label of interest with "
-            "`cause=`, and that of the censored with `censored=`."
-        )
-    elif isinstance(event.dtype, pl.Enum):
-        labels = event.dtype.categories.to_list()
-        usual = any(label.lower() in CENSORED_LABELS for label in labels)
-        if not {cause, *(censored or ())} <= set(labels) or not (censored or usual):
-            raise HorizonError(
-                f"{column} has the labels {labels}. Choose from them with `cause=` "
-                f"(now {cause!r}) and `censored=` (now {censored or 'censored'!r})."
-            )
-
-
 def _sampling(source: Source, options: Vocabulary) -> dict[str, Column]:
     found = {}
     if options["weight"] is not None:
         found["weight"] = source.column("weight", options["weight"], is_number, "a number")
-    for name in ("id", "cluster"):
+    for name, compound in (("id", _as_struct), ("cluster", _as_text)):
         if columns := source.keys(name, _if_present(source, options, name)):
-            found[name] = columns[0] if len(columns) == 1 else _compound(columns)
+            title = ", ".join(column.name for column in columns)
+            found[name] = columns[0] if len(columns) == 1 else compound(columns, title)
     return found
 
 
-def _compound(columns: list[Column]) -> Column:
+def _as_text(columns: list[Column], title: str) -> Column:
     parts = [as_string(column.expr, column.dtype).str.escape_regex() for column in columns]
-    name = ", ".join(column.name for column in columns)
-    return Column(pl.concat_str(parts, separator="|"), name, pl.String())
+    return Column(pl.concat_str(parts, separator="|"), title, pl.String())
 
 
-def _entry(source: Source, time: Column, censoring: Censoring, options: Vocabulary) -> Column:
-    if not isinstance(censoring, KaplanMeier) or censoring.data is not None:
+def _as_struct(columns: list[Column], title: str) -> Column:
+    """Several columns as one struct, which is null if any of them is."""
+    parts = _numbered("part", columns)
+    whole = pl.all_horizontal(column.expr.is_not_null() for column in columns)
+    return Column(
+        pl.when(whole).then(pl.struct(c.expr.alias(name) for name, c in parts.items())),
+        title,
+        pl.Struct({name: c.dtype for name, c in parts.items()}),
+    )
+
+
+def _check_id(design: Design, source: Source, options: Vocabulary) -> None:
+    is_long = design.long_keys or ("horizon" in source.schema and options["horizon"] is not None)
+    if is_long and "id" not in design.subject and options["id"] is not None:
         raise HorizonError(
-            "entry_with_censoring",
-            "With {@entry}, subjects are weighted by the cohort's own risk sets. Leave out "
-            "{@censoring}, or give it only {@strata}.",
+            "long_without_id",
+            "Long data (with a model, horizon or repeat column) needs to say which rows are the "
+            "same subject. Name that column with {@id}, or pass {@id:None} to do without pairing.",
         )
-    assert options["entry"] is not None
-    entry, dates = source.column("entry", options["entry"]), options["time"]
-    if isinstance(dates, Dates) and is_date(entry.dtype):
-        calendar = dates.calendar(source)
-        name = f"{entry.name} minus {calendar.start.name}"
-        return calendar.since_start(calendar.instant(entry), name)
-    require("entry", entry, clock.is_time, "the type of `time`")
-    clock.check_same_kind(time=time.dtype, entry=entry.dtype)
-    return clock.like(entry, time.dtype)
 
 
-def _censoring_columns(
-    source: Source, censoring: Censoring, options: Vocabulary
-) -> dict[str, Column]:
-    if isinstance(censoring, Mature):
-        dates = options["time"]
-        if not (isinstance(dates, Dates) and isinstance(dates.until, date)):
-            raise HorizonError(
-                "mature_needs_one_date",
-                "Scoring only mature predictions needs dates, with one {@until} for everyone: a "
-                "subject's last contact depends on its outcome. Give that date, or leave out "
-                "{@censoring}.",
-            )
-        return {"observable": dates.calendar(source).observable()}
+def _censoring_columns(source: Source, censoring: Censoring) -> dict[str, Column]:
     if isinstance(censoring, Supplied):
         return {"g_time": source.column("at_time", censoring.at_time, is_number, "a number")}
     if isinstance(censoring, KaplanMeier):
         return _numbered("stratum", source.keys("strata", censoring.strata))
+    if not isinstance(censoring, Cox):
+        return {}
     covariates = [
         require("covariates", column, lambda t: is_number(t) or is_text(t), "a number or text")
         for column in source.columns("covariates", censoring.covariates)
     ]
     if not covariates:
-        raise HorizonError("`ph.Cox` has no covariates. Name some, or use `ph.KaplanMeier()`.")
+        raise HorizonError(
+            "no_covariates", "{@covariates} is empty. Name some, or leave out {@censoring}."
+        )
     return _numbered("covariate", covariates)
 
 
 def _times(source: Source, argument: str, given: Any) -> Column | list[Moment] | None:
+    if isinstance(given, str) and given not in source.schema:
+        span = clock.parse_duration(given)
+        given = given if span is None else span
     if isinstance(given, str | pl.Expr):
         return source.column(argument, given, clock.is_time, "a number or a Duration")
+    if isinstance(given, Sized) and getattr(given, "ndim", None) != 0:
+        check_limit("listed cells", len(given), FEWER_CELLS)
     return None if given is None else clock.moments(argument, given)
 
 
 def _horizon(
     source: Source, risk: forms.Risk, options: Vocabulary, needed: bool
 ) -> Column | list[Moment] | None:
-    given = options["horizon"]
-    if forms.names_horizons(risk):
-        if given is None or _is_default(options, "horizon"):
-            return None
-        if isinstance(given, str | pl.Expr):
-            raise HorizonError("`risk` names its own horizons. Leave out the `horizon` column.")
+    given, own = options["horizon"], forms.names_horizons(risk)
+    if own and (given is None or is_default(options, "horizon")):
+        return None
     if given is None and needed:
         raise HorizonError(
-            "`horizon` is None, which only concordance allows. "
-            "Give a column or values, or use `outcome=` for a binary outcome."
+            "no_horizon",
+            "{@horizon:None} is given, which only concordance allows. Give a column or values, or "
+            "use {@outcome} for a binary outcome.",
         )
-    return _times(source, "horizon", given if needed else _if_present(source, options, "horizon"))
+    horizon = _times(
+        source, "horizon", given if needed else _if_present(source, options, "horizon")
+    )
+    if own and isinstance(horizon, Column):
+        raise HorizonError(
+            "horizon_twice", "{@risk} names its own horizons. Leave out the {@horizon} column."
+        )
+    return horizon
 
 
 def _listed_horizons(
@@ -301,8 +225,10 @@ def _listed_horizons(
     named = list(dict.fromkeys(p.horizon for p in predictions if p.horizon is not None))
     if named and binary:
         raise HorizonError(
-            f"`risk` has the key {named[0]!r}, read as a horizon, but a binary `outcome` has "
-            "none. Name models with strings."
+            "binary_with_horizons",
+            "{@risk} has the key {value!r}, read as a horizon, but a binary {@outcome} has none. "
+            "Name models with strings.",
+            value=named[0],
         )
     listed = horizon if isinstance(horizon, list) else named and clock.moments("horizon", named)
     return sorted(listed, key=clock.number)
@@ -327,7 +253,12 @@ def _spread_over_horizons(design: Design) -> Design:
 
 
 def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFrame, Design]:
-    source = Source(to_polars(data))
+    if design.link is not None:
+        raise HorizonError(
+            "log_with_censoring_data",
+            "A log of predictions is censored by its own {@until}. Leave out {@data}.",
+        )
+    source = Source(data, "the censoring data")
 
     def has(column: Column) -> bool:
         return all(name in source.schema for name in column.expr.meta.root_names())
@@ -344,78 +275,19 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
         frame = frame.filter(converted.cast(theirs.dtype).eq_missing(theirs.expr))
         groups[name] = column._replace(expr=converted)
 
-    subject = _follow_up(source, options) | {name: groups[name] for name in strata}
+    subject = outcomes.follow_up(source, options).columns | {name: groups[name] for name in strata}
     time, own = subject["time"], design.subject["time"].dtype
     clock.check_same_kind(time=own, data=time.dtype)
     subject["time"] = clock.like(time, own)
     if "weight" in design.subject and has(design.subject["weight"]):
         subject["weight"] = design.subject["weight"]
-    keys = {key: groups[key] for key in shared_keys}
     if "id" in design.subject and has(design.subject["id"]):
-        subject["id"] = source.column("id", design.subject["id"].expr)
-    missing = "drop" if design.missing == "drop" else "raise"
-    training = Design(subject, keys, cause=design.cause, censored=design.censored, missing=missing)
-    return frame, training
-
-
-def _check_design(design: Design, source: Source, options: Vocabulary) -> None:
-    times = {name: design.keys[name].dtype for name in design.keys_like("horizon", "landmark")}
-    for name, listed in (("horizon", design.horizons), ("landmark", design.landmarks)):
-        times |= {name: clock.dtype_of(listed)} if listed else {}
-    if not design.binary:
-        clock.check_same_kind(time=design.subject["time"].dtype, **times)
-
-    models = len({p.model for p in design.predictions})
-    cells = models * max(len(design.horizons), 1) * max(len(design.landmarks), 1)
-    check_limit("listed cells", cells, "Score fewer models, horizons or landmarks in one call.")
-
-    is_long = design.long_keys or ("horizon" in source.schema and options["horizon"] is not None)
-    if is_long and "id" not in design.subject and options["id"] is not None:
-        raise HorizonError(
-            "Long data (with a model, horizon or repeat column) needs to say which rows are the "
-            "same subject. Name that column with `id=`, or pass `id=None` to do without pairing."
-        )
-    if design.missing == "drop":
-        require_pairing(design, '`missing="drop"`')
-    if design.competing and any(p.survival for p in design.predictions):
-        raise HorizonError(
-            "`ph.Survival` cannot be used with `cause`: with competing events, one minus survival "
-            "is not the risk of one cause. Pass its cumulative incidence as `risk`."
-        )
-    if design.supplied and len(design.landmarks) > 1:
-        raise HorizonError(
-            "`ph.Supplied` probabilities hold for one landmark. Use a landmark column, with a row "
-            "for each subject and landmark."
-        )
-    _check_probabilities(design)
-    for name, count in Counter(column.name for column in design.keys.values()).items():
-        if count > 1:
-            raise HorizonError(
-                f"Column {name!r} is a key twice over. Name it in only one of `by`, `landmark`, "
-                "`model`, `horizon` and `repeat`; `model=None` turns the default off."
-            )
-
-
-def _check_probabilities(design: Design) -> None:
-    if design.probabilities_for is None:
-        return
-    shared = [p for p in design.predictions if p.horizon is None]
-    if shared and len(design.horizons) > 1:
-        raise HorizonError(
-            f"{design.probabilities_for} needs a probability for each horizon, but column "
-            f"{shared[0].column.name!r} would serve {len(design.horizons)} horizons. "
-            "Use `{horizon: column}`, an Array column or a horizon column."
-        )
-    if len(design.landmarks) > 1:
-        raise HorizonError(
-            f"{design.probabilities_for} needs a probability for each landmark, but one column "
-            f"would serve {len(design.landmarks)} landmarks. Use a landmark column."
-        )
-
-
-def require_pairing(design: Design, purpose: str) -> None:
-    if not design.paired:
-        raise HorizonError(
-            f"{purpose} follows subjects across models, horizons and repeats, which `id=None` "
-            "rules out. Name the subject column with `id=`."
-        )
+        subject["id"] = _sampling(source, {**options, "weight": None, "cluster": None})["id"]
+    return frame, Design(
+        subject,
+        {key: groups[key] for key in shared_keys},
+        dated=design.dated,
+        cause=design.cause,
+        censored=design.censored,
+        missing="drop" if design.missing == "drop" else "raise",
+    )

@@ -41,6 +41,8 @@ class Prediction(NamedTuple):
     # For an entry of a List column: the list's length, and what it has to be.
     length: tuple[pl.Expr, int] | None = None
     grid_end: float | None = None
+    # For an entry of a whole curve: how much higher the curve ends than it starts.
+    rise: pl.Expr | None = None
 
 
 def predictions(
@@ -49,11 +51,14 @@ def predictions(
     """Flatten `risk`. `horizon` is the horizon column, the listed horizons, or absent."""
     found = _Reader(source, horizon).read(risk)
     if not found:
-        raise HorizonError("`risk` selects no column. Name at least one.")
+        raise HorizonError("no_risk", "{@risk} selects no column. Name at least one.")
     (model, _), count = Counter((p.model, p.horizon) for p in found).most_common(1)[0]
     if count > 1:
         raise HorizonError(
-            f"`risk` names the model {model!r} twice. Tell them apart with `{{model: column}}`."
+            "model_twice",
+            "{@risk} names the model {model!r} twice. Tell them apart with "
+            "{@risk:{{model: column}}}.",
+            model=model,
         )
     return found
 
@@ -85,8 +90,11 @@ class _Reader(NamedTuple):
         found = self.read(form)
         if len({p.model for p in found}) != 1:
             raise HorizonError(
-                f"`risk` gives the model {model!r} {len(found)} columns. Give it one, or say "
-                "which horizon each is for with `{horizon: column}`."
+                "model_with_columns",
+                "{@risk} gives the model {model!r} {count} columns. Give it one, or say which "
+                "horizon each is for with {@risk:{{horizon: column}}}.",
+                model=model,
+                count=len(found),
             )
         return [p._replace(model=model) for p in found]
 
@@ -95,7 +103,9 @@ class _Reader(NamedTuple):
         wanted = self.horizon if isinstance(self.horizon, list) else list(parts)
         if absent := [h for h in wanted if h not in parts]:
             raise HorizonError(
-                f"`risk` has no column for horizon {absent[0]}. Add one, or leave out `horizon`."
+                "no_risk_for_horizon",
+                "{@risk} has no column for horizon {horizon}. Add one, or leave out {@horizon}.",
+                horizon=absent[0],
             )
         return [
             p._replace(horizon=h)
@@ -104,13 +114,18 @@ class _Reader(NamedTuple):
         ]
 
     def _column(self, column: Column) -> list[Prediction]:
+        if isinstance(column.dtype, pl.Array) and column.dtype.size == 1:
+            column = Column(column.expr.arr.first(), column.name, _inner(column.dtype))
         if not _is_list(column.dtype):
+            _refuse_objects(column)
             return [Prediction(column.name, None, require("risk", column, is_number, "a number"))]
         if not isinstance(self.horizon, list):
             raise HorizonError(
-                f"`risk` column {column.name!r} holds lists. List the horizons of its entries in "
-                "`horizon`, give its time grid with `ph.Survival(column, times=...)`, or select "
-                "one entry."
+                "lists_without_horizons",
+                "{@risk} column {column!r} holds lists. List the horizons of its entries in "
+                "{@horizon}, give its time grid with {@risk:ph.Survival(column, times=...)}, or "
+                "select one entry.",
+                column=column.name,
             )
         size = len(self.horizon)
         return [_entry(column, h, pl.lit(k), size) for k, h in enumerate(self.horizon)]
@@ -119,11 +134,14 @@ class _Reader(NamedTuple):
         times = clock.moments("times", form.times)
         grid = [clock.number(time) for time in times]
         if grid != sorted(grid):
-            raise HorizonError("`times` is not increasing. Sort the grid and the curves with it.")
+            raise HorizonError(
+                "unsorted_grid", "{@times} is not increasing. Sort the grid and the curves with it."
+            )
         if self.horizon is None or isinstance(form.form, Mapping | Survival):
             raise HorizonError(
-                "`ph.Survival(column, times=...)` reads a column of curves at given horizons. "
-                "Name the column directly, and pass `horizon`."
+                "curves_without_horizon",
+                "{@risk:ph.Survival(column, times=...)} reads a column of curves at given "
+                "horizons. Name the column directly, and pass {@horizon}.",
             )
         steps: dict[Moment | None, pl.Expr]
         if isinstance(self.horizon, Column):
@@ -135,17 +153,41 @@ class _Reader(NamedTuple):
             steps = {h: pl.lit(bisect_right(grid, clock.number(h)) - 1) for h in self.horizon}
         clock.check_same_kind(horizon=dtype, times=clock.dtype_of(times))
         if late := [h for h in steps if h is not None and clock.number(h) > grid[-1]]:
-            raise HorizonError(f"Horizon {late[0]}{BEYOND_CURVES}")
-        return [
-            _entry(require("risk", column, _is_list, "an Array"), h, step, len(grid))._replace(
-                grid_end=grid[-1] if h is None else None
-            )
-            for column in self.source.columns("risk", form.form)
-            for h, step in steps.items()
-        ]
+            raise HorizonError(*BEYOND_CURVES, horizon=late[0])
+        found = []
+        for column in self.source.columns("risk", form.form):
+            _refuse_objects(column)
+            require("risk", column, _is_list, "an Array")
+            curve = column.expr.arr if column.dtype == pl.Array else column.expr.list
+            rise = curve.last().cast(pl.Float64) - curve.first()
+            found += [
+                _entry(column, h, step, len(grid))._replace(
+                    grid_end=grid[-1] if h is None else None, rise=rise
+                )
+                for h, step in steps.items()
+            ]
+        return found
 
 
-BEYOND_CURVES = " is beyond the end of the survival curves. Use horizons within `times`."
+BEYOND_CURVES = (
+    "beyond_curves",
+    "Horizon {horizon} is beyond the end of the survival curves. Use horizons within {@times}.",
+)
+WRONG_LENGTH = (
+    "wrong_length",
+    "Column {column!r} has {length} entries in a row, for {size} times. Give one entry for each "
+    "horizon or grid time.",
+)
+
+
+def _refuse_objects(column: Column) -> None:
+    if column.dtype == pl.Object:
+        raise HorizonError(
+            "objects_as_risk",
+            "{@risk} column {column!r} holds Python objects. For step functions or other "
+            "predictions of a model, make the frame with `ph.from_arrays`.",
+            column=column.name,
+        )
 
 
 def _is_list(dtype: pl.DataType) -> bool:
@@ -163,7 +205,7 @@ def _entry(column: Column, horizon: Moment | None, index: pl.Expr, size: int) ->
     if isinstance(column.dtype, pl.Array):
         if column.dtype.size != size:
             raise HorizonError(
-                f"Column {column.name!r} has {column.dtype.size}{wrong_length(size)}"
+                *WRONG_LENGTH, column=column.name, length=column.dtype.size, size=size
             )
         entry = column.expr.arr.get(index, null_on_oob=True)
     else:
@@ -173,10 +215,6 @@ def _entry(column: Column, horizon: Moment | None, index: pl.Expr, size: int) ->
     return Prediction(
         column.name, horizon, Column(value, column.name, _inner(column.dtype)), length=length
     )
-
-
-def wrong_length(size: int) -> str:
-    return f" entries in a row, for {size} times. Give one entry for each horizon or grid time."
 
 
 def per_horizon(
@@ -191,7 +229,8 @@ def per_horizon(
         return {wanted[0]: found[None]}
     if any(h not in found for h in wanted):
         raise HorizonError(
-            "`at_horizon` differs from one horizon to the next. "
-            "Give a column for each with `{horizon: column}`, or an Array column."
+            "one_g_for_horizons",
+            "{@at_horizon} differs from one horizon to the next. Give a column for each with "
+            "{@at_horizon:{{horizon: column}}}, or an Array column.",
         )
     return {h: found[h] for h in wanted}

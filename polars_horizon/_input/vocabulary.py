@@ -9,6 +9,7 @@ from .censoring import Censoring
 from .clock import Moment
 from .columns import IntoColumn, IntoColumns
 from .dates import Dates
+from .event_log import EventLog
 
 
 class Vocabulary(TypedDict, total=False):
@@ -16,12 +17,13 @@ class Vocabulary(TypedDict, total=False):
     risk: Higher means riskier. A column; a list or selector of columns, one model each;
         `{horizon: column}`; an Array or List column with an entry per listed horizon;
         `ph.Survival(...)`; or `{model: any of these}`.
-    time: Follow-up, as a number or Duration; or `ph.Dates(...)`, which also gives `event`.
+    time: Follow-up, as a number or Duration; or `ph.Dates(...)` or `ph.EventLog(...)`, which also
+        give `event`.
     event: Boolean or 0/1, where 0 is censored. Other codes need `cause`.
     entry: When a subject comes under observation, on the scale of `time`, or as a date with
         `ph.Dates`. It is at risk at t if `entry < t <= time`.
     outcome: A binary outcome, instead of `time`, `event` and `horizon`.
-    horizon: A column, or one or more numbers or timedeltas.
+    horizon: A column, or one or more numbers, timedeltas or texts such as "30d".
     model: The column or columns that name the model, if the frame has them.
     id: The subject, if the frame has it. Long data needs it, or `id=None`, which rules out
         pairing subjects across models and horizons.
@@ -29,8 +31,7 @@ class Vocabulary(TypedDict, total=False):
     landmark: A column or values, each its own cohort of those with `time > landmark`.
         Horizons then run from the landmark.
     cause: The event of interest. Other events compete with it.
-    censored: The label or labels that mean censored, when events are text. Without it,
-        "censored" and "0" do.
+    censored: The labels or codes that mean censored. Without it, "censored" and 0 do.
     controls: "non_cases", or "event_free" to leave competing events out of the controls.
     censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)`, `ph.Supplied(...)` or `ph.Mature()`. Left
         out, it is Kaplan-Meier, which calibration fits within groups of risk.
@@ -43,17 +44,17 @@ class Vocabulary(TypedDict, total=False):
         or "skip_model", which nulls the model that lacks a risk.
     """
 
-    time: IntoColumn | Dates
+    time: IntoColumn | Dates | EventLog
     event: IntoColumn
     entry: IntoColumn | None
     outcome: IntoColumn | None
-    horizon: IntoColumn | Moment | Iterable[Moment] | None
+    horizon: IntoColumn | Moment | Iterable[Moment | str] | None
     model: IntoColumns | None
     id: IntoColumns | None
     by: IntoColumns | None
-    landmark: IntoColumn | Moment | Iterable[Moment] | None
+    landmark: IntoColumn | Moment | Iterable[Moment | str] | None
     cause: int | str | None
-    censored: str | Sequence[str] | None
+    censored: str | int | Sequence[str] | Sequence[int] | None
     controls: Literal["non_cases", "event_free"]
     censoring: Censoring | None
     censored_at_horizon: Literal["auto", "unknown", "control"]
@@ -89,3 +90,8 @@ CHOICES = {
     "censored_at_horizon": ("auto", "unknown", "control"),
     "missing": ("raise", "drop", "skip_model"),
 }
+
+
+def is_default(options: Vocabulary, name: str) -> bool:
+    value, default = dict(options)[name], dict(DEFAULTS)[name]
+    return value is default or (isinstance(value, str) and value == default)

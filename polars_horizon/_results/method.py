@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 import polars as pl
 
 from .._base.errors import HorizonError, guard, horizon_errors
+from .._input.censoring import Cox
 from .._input.columns import Frame
-from .._input.resolve import to_polars
+from .._input.frames import keeping_categories, to_polars
 from .._input.vocabulary import DEFAULTS, Vocabulary
 
 P = ParamSpec("P")
+Options = TypeVar("Options", bound=Mapping[str, Any])
 # Below this, starting the streaming engine takes longer than it saves.
 _FEW_ROWS = 10_000
 
@@ -42,7 +44,7 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
     @takes_vocabulary
     @functools.wraps(plan)
     def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
-        frame = to_polars(frame)
+        frame, kwargs = received(frame, kwargs)
         result = plan(frame, *args, **kwargs)
         if isinstance(frame, pl.LazyFrame):
             return result
@@ -50,6 +52,15 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
             return result.collect(engine="in-memory" if frame.height < _FEW_ROWS else "streaming")
 
     return cast("Method[P]", call)
+
+
+def received(given: Any, options: Options) -> tuple[Frame, Options]:
+    """The caller's table as a Polars frame, and options that mean on it what they meant before."""
+    frame, censoring = to_polars(given), options.get("censoring")
+    if isinstance(censoring, Cox) and frame is not given:
+        covariates = keeping_categories(censoring.covariates, given, frame)
+        options = cast(Options, {**options, "censoring": Cox(covariates)})
+    return frame, options
 
 
 def takes_vocabulary(function: Callable[..., Any]) -> Any:
@@ -99,7 +110,9 @@ def published(frame: pl.LazyFrame, shown: Sequence[str], names: Mapping[str, str
     for name in public:
         if public.count(name) > 1:
             raise HorizonError(
-                f"The result has its own column {name!r}, so a key cannot be called that. "
-                f"Rename the key, as in `by=pl.col({name!r}).alias('group')`."
+                "key_named_as_result",
+                "The result has its own column {column!r}, so a key cannot be called that. "
+                "Rename the key, as in {@by:pl.col({column!r}).alias('group')}.",
+                column=name,
             )
     return frame.select(**{new: pl.col(old) for old, new in columns.items()})

@@ -23,7 +23,7 @@ def with_value(column, value, where=pl.col("id") == 7, data=LONG):  # noqa: B008
 BAD_VALUES = {
     "'risk' has a null, NaN.*'model' is b.*drop": (with_value("risk", NAN, ONE_ROW), {}),
     "'a2' has a null, NaN": (with_value("a2", None, data=COHORT), {"risk": WIDE}),
-    "'risk' has the value inf": (with_value("risk", INF), {}),
+    "'risk' has the value inf.*Convert": (with_value("risk", INF), {}),
     r"value 1.5.*\[0, 1\]": (with_value("risk", 1.5), {}),
     "value -0.5.*Survival": (
         with_value("risk", -0.5),
@@ -44,7 +44,7 @@ BAD_VALUES = {
         COHORT.with_columns(outcome="w"),
         {"risk": "a2", "outcome": "outcome"},
     ),
-    "such as 'alive'.*censored=": (
+    "such as 'alive'.*`censored`": (
         LONG.with_columns(pl.col("event").replace_strict({0: "alive", 1: "dead"})),
         {"cause": "dead"},
     ),
@@ -65,7 +65,7 @@ BAD_VALUES = {
         LONG.with_columns(fold=pl.col("id") % pl.col("horizon")),
         {"metrics": "auc", "horizon": 2, "repeat": "horizon", "by": "fold"},
     ),
-    "-2d. Follow-up cannot end before": (
+    "-2d where 'id' is 0. Follow-up cannot end before": (
         COHORT.with_columns(time=timedelta(days=-2)),
         {"risk": "a2", "horizon": timedelta(days=1)},
     ),
@@ -89,7 +89,7 @@ BAD_VALUES = {
         LONG.filter(~ONE_ROW),
         {},
     ),
-    "'id' is 7 differ in 'time', 'event'": (with_value("time", 77, ONE_ROW), {"missing": "drop"}),
+    "'id' is 7 differ in 'time'. All": (with_value("time", 77, ONE_ROW), {"missing": "drop"}),
     "subjects of two cells differ": (with_value("time", 77, ONE_ROW), {"id": None}),
     "'w' has the value -1": (with_value("w", -1), {"weight": "w", "censoring": ph.Cox("z")}),
     "`strata` column 's' has a null": (with_value("s", None), {"censoring": ph.KaplanMeier("s")}),
@@ -163,7 +163,7 @@ BAD_CALLS = {
     "no column for horizon 3": {"risk": WIDE, "horizon": 3},
     "probability for each horizon": {"horizon": [2, 4]},
     "probability for each landmark": {"landmark": [0, 1]},
-    "1 entries in a row, for 2": {"risk": pl.concat_arr("a2"), "horizon": [2, 4]},
+    "2 entries in a row, for 3": {"risk": pl.concat_arr("a2", "a4"), "horizon": [2, 4, 5]},
     "beyond the end": {"risk": ph.Survival(pl.concat_arr("a2"), times=[1])},
     "cumulative incidence": {"risk": ph.Survival("a2"), "cause": 1},
     "binary `outcome` has no `horizon`": {"outcome": "event"},
@@ -271,5 +271,5 @@ def test_other_refusals(pattern, build):
 
 def test_outcomes_swapped_between_two_subjects_of_one_cell():
     data = ph.simulate(2, models=2, horizons=1).with_columns(time=1.0)
-    with refused("differ in 'time', 'event'"):
+    with refused("differ in 'event'"):
         data.with_columns(event=pl.Series([True, False, False, True])).horizon.auc()

@@ -1,0 +1,140 @@
+"""Follow-up from a log of predictions and a table of events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from .._base.errors import HorizonError
+from .columns import Column, IntoColumn, IntoColumns, Source, is_text
+from .dates import Calendar, date_column, until_column
+from .frames import to_polars
+
+# The columns that the log gains.
+_AT, _CODE, _SINCE = "__event_at__", "__event_code__", "__event_since__"
+
+
+@dataclass(frozen=True, eq=False)
+class EventLog:
+    """Outcomes from a table of events, for `time=` on a log of predictions.
+
+    A subject is one entity at one `scored_at`, and its event is the entity's first after that
+    moment and by `until`. Neither table has to be sorted. Unless the call says otherwise, `id` is
+    (`on`, `scored_at`), `cluster` is `on`, and `censoring` is `ph.Mature()`.
+
+    A prediction is ineligible if it was made after `until`, on the day of an event that has only
+    a date, or at or after the entity's event. `diagnose` counts these in `n_ineligible`.
+
+    Args:
+        events: A row for each event. A row without a date is no event. With `cause`, the `event`
+            column of this table says which event it was.
+        on: The column or columns that name the entity, in both tables.
+        scored_at: The column of the log that says when each prediction was made.
+        event_at: The column of `events` that says when each happened.
+        until: The date or moment up to which `events` is complete.
+        recurring: Whether an entity is at risk again after an event.
+
+    Example:
+        >>> from datetime import date
+        >>> log = pl.DataFrame({"customer": [1, 2], "at": date(2025, 1, 1), "risk": [0.7, 0.2]})
+        >>> left = pl.DataFrame({"customer": [1], "left": [date(2025, 1, 20)]})
+        >>> churn = ph.EventLog(
+        ...     left, on="customer", scored_at="at", event_at="left", until=date(2025, 3, 1)
+        ... )
+        >>> log.horizon.auc(time=churn, horizon="30d")["estimate"].item()
+        1.0
+    """
+
+    events: Any
+    on: IntoColumns
+    scored_at: IntoColumn
+    event_at: IntoColumn
+    until: IntoColumn | date
+    recurring: bool = False
+
+    def __post_init__(self) -> None:
+        # A stream can be read only once.
+        object.__setattr__(self, "events", to_polars(self.events))
+
+
+class Link(NamedTuple):
+    """An `EventLog`, resolved against both tables."""
+
+    events: pl.LazyFrame
+    on: dict[str, pl.Expr]
+    calendar: Calendar
+    code: Column | None
+    recurring: bool
+
+    @classmethod
+    def of(cls, log: EventLog, source: Source, event: IntoColumn, cause: Any) -> Link:
+        table = Source(log.events, "the table of events")
+        pairs = zip(source.keys("on", log.on), table.keys("on", log.on), strict=True)
+        keys = {f"__entity_{k}__": _comparable(*pair) for k, pair in enumerate(pairs)}
+        if not keys:
+            raise HorizonError("no_entity", "{@on} is empty. Name the column of the entity.")
+        at = date_column(table, "event_at", log.event_at)
+        calendar = Calendar(
+            date_column(source, "scored_at", log.scored_at),
+            at._replace(expr=pl.col(_AT)),
+            until_column(source, log.until),
+        )
+        columns = {name: theirs for name, (_, theirs) in keys.items()} | {_AT: at.expr}
+        events = table.frame.filter(at.expr.is_not_null())
+        code, order = None, [calendar.instant(calendar.event)]
+        if cause is not None:
+            code = table.column("event", event)
+            columns[_CODE] = code.expr.cast(pl.String) if is_text(code.dtype) else code.expr
+            code = code._replace(expr=pl.col(_CODE))
+            # Of events at one moment, the one of interest counts.
+            order += [code.expr.ne_missing(cause), code.expr]
+        events = events.with_columns(**columns).select(list(columns)).sort(order, nulls_last=True)
+        on = {name: ours for name, (ours, _) in keys.items()}
+        return cls(events, on, calendar, code, log.recurring)
+
+    def joined(self, log: pl.LazyFrame) -> pl.LazyFrame:
+        """Each prediction with the entity's first event or, if events recur, its next."""
+        on, calendar = list(self.on), self.calendar
+        log = log.with_columns(**self.on)
+        if not self.recurring:
+            return log.join(self.events.unique(on, keep="first"), on=on, how="left")
+        start, by_day = calendar.start, calendar.event.dtype == pl.Date
+        if by_day:
+            start = Column(start.expr.cast(pl.Date), start.name, pl.Date())
+        events = self.events.with_columns(calendar.instant(calendar.event).alias(_SINCE))
+        log = log.with_columns(calendar.instant(start).alias(_SINCE)).sort(_SINCE)
+        return log.join_asof(
+            events,
+            on=_SINCE,
+            by=on,
+            strategy="forward",
+            allow_exact_matches=by_day,
+            check_sortedness=False,
+        )
+
+    def ineligible(self) -> Column:
+        calendar = self.calendar
+        start = calendar.instant(calendar.start)
+        late = (start >= calendar.instant(calendar.event)) | (start > calendar.end())
+        return Column(late.fill_null(False), calendar.start.name, pl.Boolean())
+
+
+def _comparable(ours: Column, theirs: Column) -> tuple[pl.Expr, pl.Expr]:
+    """The key of each table, in types that join."""
+    if ours.dtype == theirs.dtype or (ours.dtype.is_integer() and theirs.dtype.is_integer()):
+        return ours.expr, theirs.expr
+    if is_text(ours.dtype) and is_text(theirs.dtype):
+        return ours.expr.cast(pl.String), theirs.expr.cast(pl.String)
+    if theirs.dtype == pl.Null:
+        return ours.expr, theirs.expr.cast(ours.dtype)
+    raise HorizonError(
+        "entity_types_differ",
+        "{@on} column {column!r} has type {ours} among the predictions, but {theirs} in the table "
+        "of events. Cast them to one type.",
+        column=ours.name,
+        ours=ours.dtype,
+        theirs=theirs.dtype,
+    )
