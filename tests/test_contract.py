@@ -28,7 +28,7 @@ def call_for(*, censoring="km", weighted=False, **conventions):
     """The same study design as arguments for the package and for the definition."""
     ours = {"censoring": CENSORING[censoring], "weight": "w" if weighted else None, "cause": 1}
     theirs = {"weighted": weighted, "stratified": censoring == "strata", "cox": censoring == "cox"}
-    return ours | conventions, theirs | conventions
+    return ours | {"censored": 0} | conventions, theirs | conventions
 
 
 conventions = st.fixed_dictionaries(

@@ -22,7 +22,7 @@ _TRANSLATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"`horizon` is None": "--no-horizon is given",
     r"`horizon=\[1, 5\]`": "--horizon 1 5, or with a unit (s, min, h, d, w, y), --horizon 90d",
     r"Rename the key, as in `.*?`": "Rename that column in the file",
-    r"`\{horizon: column\}`": "--risk COLUMN@TIME ...",
+    r"`\w+=\{horizon: column\}`": "--risk COLUMN@TIME ...",
     r"`\{model: column\}`": "--risk MODEL=COLUMN ...",
     r"`(time=)?ph\.Dates.*?`": "--dates",
     r"`(ph\.Survival\(column, times=\.\.\.\)|times)`": "--survival-times",

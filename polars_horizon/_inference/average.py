@@ -61,7 +61,7 @@ def weighed(
     # One curve that falls short is incomplete. If all do, the call itself is at fault.
     extrapolates = pl.when(~covered).then(
         problem(
-            "average_extrapolates",
+            "no_cohort_horizons",
             NO_COHORT + "all the horizons that the average ({weighting}) needs, from {start} to "
             "{end}. The estimates run from {first} to {last}. Averages never extrapolate: add "
             "horizons, or narrow the weighting.",
@@ -75,7 +75,7 @@ def weighed(
     curves = weighting.weigh(curves, keys, durations)
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         problem(
-            "average_weightless",
+            "no_cohort_time_weights",
             NO_COHORT + "time weights that total more than 0. An average over time needs at least "
             "two horizons, and a weighting that is positive somewhere between them.",
         )

@@ -59,7 +59,7 @@ class Contrast:
             else "the two models that `compare` needs. Check {@model} and {@risk}."
         )
         alone = pl.when(count == 1).then(
-            problem("nothing_to_compare", NO_COHORT + lacking, column=self.across)
+            problem("no_cohort_pair", NO_COHORT + lacking, column=self.across)
         )
         if self.reference is None:
             pairs = f"pairs of {noun}s"
@@ -68,7 +68,7 @@ class Contrast:
                 alone, pl.when(count * (count - 1) > 2 * LIMITS[pairs]).then(too_many)
             )
         unknown = problem(
-            "unknown_reference",
+            "no_cohort_reference",
             NO_COHORT + "the {@reference} {noun} {reference}. Name one such as '{example}'.",
             noun="value" if self.across else noun,
             reference=repr(self.reference[0] if len(self.sides) == 1 else tuple(self.reference)),
@@ -119,7 +119,7 @@ def _check_reference(values: Sequence[Any], dtypes: dict[str, pl.DataType]) -> N
 def _check_listed(models: Sequence[str], reference: Sequence[Any] | None) -> None:
     if len(models) < 2:
         raise HorizonError(
-            "nothing_to_compare",
+            "no_cohort_pair",
             "`compare` needs two models, and got {models}. List them in {@risk}.",
             models=models,
         )
@@ -128,7 +128,7 @@ def _check_listed(models: Sequence[str], reference: Sequence[Any] | None) -> Non
         check_limit("pairs of models", pairs, "Name a {@reference}.")
     elif reference[0] not in models:
         raise HorizonError(
-            "unknown_reference",
+            "no_cohort_reference",
             "{@reference} is {value!r}. Choose from {models}.",
             value=reference[0],
             models=models,

@@ -64,7 +64,7 @@ def with_decision(table: Table, metrics: Sequence[Metric], margin: float, *, pai
 def not_empty(result: pl.LazyFrame) -> pl.LazyFrame:
     """Every row of an empty table passes, so a gate fails instead."""
     empty = problem(
-        "empty_gate",
+        "no_cohort_predictions",
         NO_COHORT + "any predictions, so {@margin} has nothing to pass. Check the input.",
     )
     # A guard needs a row to fail on.

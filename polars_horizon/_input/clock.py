@@ -155,7 +155,7 @@ def check_same_kind(**dtypes: pl.DataType) -> None:
         raise HorizonError(
             "durations_and_numbers",
             "{duration!o} is a Duration but {number!o} is a number, whose unit is unknown. Use "
-            "durations throughout, or numbers throughout.",
+            "timedeltas and Durations throughout, or numbers throughout.",
             duration=kinds[True],
             number=kinds[False],
         )

@@ -97,10 +97,10 @@ def test_long_data(flags, arguments):
         ("--risk *_3 --horizon 3", {"risk": ["cox_3", "forest_3"], "horizon": 3}),
         ("--risk cox_1@1 cox_3@3", {"risk": {1: "cox_1", 3: "cox_3"}}),
         (
-            "--risk a=cox_1@1 a=cox_3@3 b=forest_1@1 b=forest_3@3 --survival",
+            "--risk a=cox_3@1 a=cox_1@3 b=forest_3@1 b=forest_1@3 --survival",
             {
                 "risk": ph.Survival(
-                    {"a": {1: "cox_1", 3: "cox_3"}, "b": {1: "forest_1", 3: "forest_3"}}
+                    {"a": {1: "cox_3", 3: "cox_1"}, "b": {1: "forest_3", 3: "forest_1"}}
                 )
             },
         ),

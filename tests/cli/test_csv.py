@@ -200,7 +200,7 @@ REFUSED = [
     ("time;event;risk\n1.234;1;1\n", [], "a decimal or in the thousands.*--decimal"),
     ('time,event,risk\n"1,234",1,1\n', [], "a decimal or in the thousands.*--decimal"),
     ("Title\n\n" + PLAIN.replace("0.3", "high").replace("a\n", "a\n\n"), [], "row 6:.*'high'"),
-    (PLAIN + "Total,,,,\n", [], "--time column 'time' is null"),
+    (PLAIN + "Total,,,,\n", [], "--time column 'time' has a null"),
     (PLAIN.replace("1,0.9", "dead,0.9"), [], "has 'dead'.*--case"),
     (PLAIN.replace("0.9", "NA"), [], "--missing drop"),
     (PLAIN.replace(",a", ",NA"), ["--cluster", "site"], "a name or a missing value.*--na"),

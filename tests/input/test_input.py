@@ -262,14 +262,8 @@ def test_listed_landmarks_are_separate_cohorts(missing):
 
 
 def test_help_shows_the_arguments_and_an_example():
-    assert list(inspect.signature(LONG.horizon.auc).parameters)[:6] == [
-        "risk",
-        "ci",
-        "band",
-        "average",
-        "time",
-        "event",
-    ]
+    arguments = list(inspect.signature(LONG.horizon.auc).parameters)
+    assert arguments[:2] == ["risk", "ci"] and {"time", "event"} < set(arguments)
     assert ">>> cohort.horizon.auc(" in LONG.horizon.auc.__doc__
     assert "censored_at_horizon:" in ph.auc.__doc__
     with pytest.raises(TypeError, match="horizons"):

@@ -164,7 +164,7 @@ def test_flags_for_a_wrong_unit_or_coding():
     data = follow_up("1 2 3", [0.1, 0.2, 0.3]).with_columns(event=pl.Series([2, 1, 2]))
     assert (
         "beyond_follow_up, no_censoring"
-        in data.horizon.diagnose(horizon=365, cause=2)["flags"].item()
+        in data.horizon.diagnose(horizon=365, cause=2, censored=0)["flags"].item()
     )
 
 
