@@ -18,7 +18,7 @@ from .._input.resolve import require_pairing
 from .._vectors.formulas import first_of, first_verdict
 from .._vectors.table import Table, join, over
 from .combine import Estimates
-from .units import merged
+from .units import in_label_order, merged
 
 _RANK, _ALONE = pl.col("side_rank"), pl.col("n_sides") == 1
 
@@ -142,6 +142,9 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     """
     estimates = estimates.between_cohorts() if contrast.across else estimates
     table, sides, cohorts = estimates.table, contrast.sides, estimates.cohorts
+    units = estimates.units if contrast.across else None
+    if units is not None and estimates.has_influence:
+        table, units = in_label_order(table, units, cohorts)
     shared = [key for key in estimates.keys if key not in sides]
     ranked = table.frame.with_columns(
         side_rank=pl.struct(sides).rank("dense"),
@@ -185,13 +188,12 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         own, other = pl.col("spread"), pl.coalesce("reference_spread", "spread")
         by_unit = contrast.across and estimates.has_influence
         paired = paired.with_lists(spread=own.list.concat(other * -1) if by_unit else own - other)
-    if not contrast.across:
+    if units is None:
         return replace(estimates, table=paired, models=[*sides, *contrast.reference_keys])
 
-    assert estimates.units is not None
     keys = [*cohorts, *contrast.reference_keys]
     pairs = pairs.group_by(keys).agg(pl.col("length").max())
-    units = _units_of_pairs(estimates.units, pairs, cohorts, contrast)
+    units = _units_of_pairs(units, pairs, cohorts, contrast)
     return replace(
         estimates, table=estimates.on_units(paired, units, keys), cohorts=keys, units=units
     )

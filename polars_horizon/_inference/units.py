@@ -62,10 +62,26 @@ def numbered(study: Study, linked: Sequence[str]) -> pl.DataFrame:
     return found.with_columns(unit.fill_null([]), pl.col("drawn_from", "n_units").fill_null(1))
 
 
+def in_label_order(table: Table, units: Table, keys: Sequence[str]) -> tuple[Table, Table]:
+    """Sort each cohort's labels, and its spreads with them. Two sorted cohorts merge quickly."""
+    units = units.vectors(by_label=lambda c: c.unit.arg_sort()).gather(["unit"], "by_label")
+    units = units.pipe(pl.LazyFrame.cache)
+    table = table.join(units.select(*keys, "by_label"), keys)
+    # A metric without influence values has an empty spread.
+    table = table.vectors(spread=lambda c: c.spread.gather(c.by_label.head(c.spread.len())))
+    return table, units.select(*keys, "unit")
+
+
 def with_overlap(units: Table) -> Table:
-    """For several cohorts' labels end to end, add `n_units` and whether any unit `overlaps`."""
-    units = units.scalars(n_units=lambda c: c.unit.n_unique().cast(pl.Int64))
-    return units.with_columns(overlaps=pl.col("n_units") < pl.col("unit").list.len())
+    """For several cohorts' labels end to end, add whether any unit `overlaps`."""
+
+    def repeats(labels: pl.Expr) -> pl.Expr:
+        return labels.n_unique() < labels.len()
+
+    # Where cohorts share many units, a few of the labels are enough to show it.
+    units = units.scalars(overlaps=lambda c: repeats(c.unit.filter(c.unit < 2**58)))
+    units = units.with_lists(unsure=emptied(pl.col("unit"), unless=~pl.col("overlaps")))
+    return units.scalars(overlaps=lambda c: c.overlaps | repeats(c.unsure))
 
 
 def merged(units: Table) -> Table:
@@ -75,7 +91,8 @@ def merged(units: Table) -> Table:
     )
     units = units.vectors(by_unit=lambda c: c.shared.arg_sort()).gather(["shared"], "by_unit")
     units = units.vectors(starts=lambda c: c.shared.ne_missing(c.shared.shift()).arg_true())
-    return units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
+    units = units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
+    return units.with_columns(n_units=pl.col("unit").list.len().cast(pl.Int64))
 
 
 def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:
