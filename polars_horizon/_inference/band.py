@@ -49,6 +49,8 @@ def with_standings(
 
     # A model without an interval, such as a constant one, still has differences that vary.
     known = pl.col("se").is_not_null() & pl.col("merit").is_finite()
+    if estimates.clustered:
+        known &= pl.col("n_units") > 1
     inputs = ["merit", "spread"]
     table = _banded(
         estimates, estimates.table, group, ci, standings, inputs, ["p_best"], known, keep

@@ -145,6 +145,8 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     units = estimates.units if contrast.across else None
     if units is not None and estimates.has_influence:
         table, units = in_label_order(table, units, cohorts)
+    if units is not None and "spread" in table:
+        table = _flagged_if_flat(table)
     shared = [key for key in estimates.keys if key not in sides]
     ranked = table.frame.with_columns(
         side_rank=pl.struct(sides).rank("dense"),
@@ -178,7 +180,13 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
 
     difference = pl.col("estimate") - pl.col("reference_estimate")
-    either = first_verdict([pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")])
+    verdict, theirs_verdict = pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")
+    # Why an estimate is null comes before why an interval is.
+    reasons = [
+        pl.when(pl.col("estimate").is_null()).then(verdict),
+        pl.when(pl.col("reference_estimate").is_null()).then(theirs_verdict),
+    ]
+    either = first_verdict([*reasons, verdict, theirs_verdict])
     paired = paired.with_columns(
         size=pl.col("estimate").abs(),
         estimate=difference.fill_nan(None),
@@ -197,6 +205,15 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     return replace(
         estimates, table=estimates.on_units(paired, units, keys), cohorts=keys, units=units
     )
+
+
+def _flagged_if_flat(table: Table) -> Table:
+    """A cohort without variance, as at an AUC of 1, must not pass for one that is known exactly."""
+    table = table.scalars(
+        flat=lambda c: c.spread.max() - c.spread.min() <= 1e-12 * c.estimate.abs()
+    )
+    verdict = first_of({"degenerate": pl.col("flat")}, unless=pl.col("verdict"))
+    return table.with_columns(verdict=verdict)
 
 
 def _units_of_pairs(

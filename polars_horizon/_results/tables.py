@@ -14,8 +14,9 @@ from .._input.columns import Frame, IntoColumns
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._metrics import lookup
+from .answer import answer
 from .method import method
-from .question import Band, Question, answer
+from .question import Band, Question
 from .question import Interval as Interval
 
 CALIBRATION = [

@@ -140,6 +140,18 @@ def test_an_absent_or_null_term_is_incomplete(ci):
     assert lacking.filter(s=1)["status"].to_list() == ["incomplete"] * 4
 
 
+@pytest.mark.parametrize("ci", [0.9, ph.Bootstrap(replicates=10)])
+def test_a_cohort_without_variance_gives_its_difference_no_interval(ci):
+    perfect = pl.when(month=0).then(-pl.col("time")).otherwise("a2")
+    result = DISJOINT.horizon.compare(risk=perfect, horizon=2, across="month", ci=ci)
+    second = definition.cell(DISJOINT.filter(month=1), "a2", 2).auc()
+    assert result.select("estimate", "lower", "status").row(0) == (
+        close(second - 1),
+        None,
+        "degenerate",
+    )
+
+
 def test_repeats_that_differ_between_models_are_incomplete():
     same = COHORT.select("id", "time", "event", risk="a2", run=0)
     other = COHORT.select("id", "time", "event", risk="b2", run=1)

@@ -124,6 +124,12 @@ def test_identical_models_tie_and_constant_ones_are_judged(ci):
     assert board["band_lower"].null_count() == 2
 
 
+@pytest.mark.parametrize("ci", [0.95, ph.Bootstrap(replicates=5)])
+def test_one_cluster_shows_no_model_to_be_best(ci):
+    board = COHORT.horizon.leaderboard(risk=WIDE, cluster=pl.lit(0), ci=ci)
+    assert (board["rank"].null_count(), board["p_best"].null_count()) == (0, 4)
+
+
 def test_leaderboards_that_are_refused():
     with refused("'oe_ratio' is neither"):
         COHORT.horizon.leaderboard("oe_ratio", risk=WIDE)

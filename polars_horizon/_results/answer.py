@@ -1,0 +1,168 @@
+"""From a question to its table: estimates, their differences, pooling, intervals and decisions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import polars as pl
+
+from .._base.errors import HorizonError, guard
+from .._inference import gate, pooling, units
+from .._inference.average import AVERAGE_KEYS
+from .._inference.band import too_many, with_band, with_standings
+from .._inference.bootstrap import Bootstrap
+from .._inference.combine import Estimates
+from .._inference.contrasts import contrasts
+from .._inference.intervals import level_of, with_intervals
+from .._inference.pipeline import COUNTS, estimated, studied
+from .._inference.pooling import Mean, RandomEffects
+from .._input import clock
+from .._input.columns import Frame
+from .._input.design import Design
+from .._input.risk import Risk
+from .._input.vocabulary import Vocabulary
+from .._metrics.base import Request
+from .._metrics.bins import check_bins, describe
+from .._vectors.table import Table, over
+from .method import finish
+from .question import SHORTLIST, Question, Roles, resolved
+
+
+def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) -> pl.LazyFrame:
+    design, roles = resolved(frame, risk, options, question)
+    request = Request(design, bins=check_bins(question.bins), window=_window(question, design))
+    estimates = _estimates(frame, request, question, roles)
+    if roles.contrast is not None:
+        estimates = contrasts(estimates, roles.contrast)
+    estimates = _pooled_with_intervals(estimates, question, roles.pooled)
+
+    when = design.horizon_keys if question.average is None else AVERAGE_KEYS
+    keys, values = [*estimates.cohorts, *estimates.models, *when, "metric"], _values(question)
+    keep = [*keys, *(name for name in values if name not in _LAST), "verdict", "problem"]
+    table = estimates.table
+    if question.ranked:
+        table = _ranked(estimates, question, keep)
+    elif roles.banded and question.ci is not None:
+        along = [*roles.banded, *(f"reference_{key}" for key in roles.banded), *AVERAGE_KEYS]
+        table = with_band(estimates, [key for key in keys if key not in along], question.ci, keep)
+    if question.margin is not None:
+        paired = question.across is None
+        table = gate.with_decision(table, question.metrics, question.margin, paired=paired)
+    if any(metric.name == "ece" for metric in question.metrics):
+        binning = pl.when(pl.col("metric") == "ece").then(pl.lit(describe(request.bins)))
+        table, values = table.with_columns(binning=binning), [*values, "binning"]
+
+    shown = [key for key in keys if key not in roles.hidden]
+    order = [key for key in keys if key not in AVERAGE_KEYS] + ["start", "end"] * ("start" in keys)
+    result = finish(table.frame, shown, values, roles.names, order=order)
+    return result if question.margin is None else gate.not_empty(result)
+
+
+# The columns that are added after the intervals.
+_LAST = ["band_lower", "band_upper", "rank", "p_best", "may_be_best", "decision", "passes"]
+
+
+def _values(question: Question) -> list[str]:
+    has_ci, random = question.ci is not None, isinstance(question.pool, RandomEffects)
+    return [
+        "estimate",
+        *["se", "lower", "upper"] * has_ci,
+        *["band_lower", "band_upper"] * (has_ci and (question.ranked or bool(question.band))),
+        *["p_value"] * (has_ci and question.differences),
+        *["prediction_lower", "prediction_upper"] * (has_ci and random),
+        *["tau", "i2"] * random,
+        *["rank"] * question.ranked,
+        *["p_best", "may_be_best"] * (has_ci and question.ranked),
+        *["decision", "passes"] * (question.margin is not None),
+        *_counts(question),
+        *["n_cohorts"] * (question.pool is not None),
+        *["n_left_out"] * random,
+    ]
+
+
+def _counts(question: Question) -> list[str]:
+    return COUNTS if question.average is None else ["n", "n_dropped"]
+
+
+def _estimates(frame: Frame, request: Request, question: Question, roles: Roles) -> Estimates:
+    design, independent = request.design, isinstance(question.pool, RandomEffects)
+    # Random effects weigh cohorts by their standard errors, whether or not those are shown.
+    ci = 0.95 if independent and question.ci is None else question.ci
+    problem = None if roles.contrast is None else roles.contrast.problem(design.cohort_keys)
+    if question.ranked:
+        n_models = over(pl.struct(design.model_keys).n_unique(), design.cohort_keys)
+        problem = too_many("models on a leaderboard", n_models, SHORTLIST)
+
+    study = studied(frame, design, ci)
+    if problem is not None and isinstance(ci, Bootstrap):
+        # The keys are enough to tell, so there is no need to resample first.
+        study = replace(study, scores=study.scores.pipe(lambda scores: guard(scores, problem)))
+    table = estimated(
+        study,
+        question.metrics,
+        request,
+        ci,
+        question.average,
+        joint=question.differences
+        or question.ranked
+        or isinstance(question.pool, Mean)
+        or bool(roles.banded),
+        linked=[key for key in roles.linked if not (independent and key in roles.pooled)],
+    )
+    if question.ranked and problem is not None:
+        table = table.with_columns(problem=pl.coalesce("problem", problem))
+    return Estimates(
+        table,
+        design.cohort_keys,
+        design.model_keys,
+        [*(design.horizon_keys if question.average is None else AVERAGE_KEYS), "metric"],
+        clustered=ci is not None and "cluster" in design.subject,
+        resampled=isinstance(ci, Bootstrap),
+        units=units.labelled(study) if roles.linked else None,
+    )
+
+
+def _pooled_with_intervals(
+    estimates: Estimates, question: Question, pooled: list[str]
+) -> Estimates:
+    ci, differences, counts = question.ci, question.differences, _counts(question)
+    facts = ["problem", *["size"] * differences, *["n_horizons"] * (question.average is not None)]
+
+    def with_interval(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
+        table, metrics, clustered = estimates.table, question.metrics, estimates.clustered
+        table = with_intervals(table, metrics, ci, clustered=clustered, differences=differences)
+        return replace(estimates, table=table)
+
+    if isinstance(question.pool, RandomEffects):
+        ci = 0.95 if ci is None else ci
+        estimates = with_interval(estimates, ci)
+        return pooling.random_effects(estimates, pooled, counts, facts, level_of(ci))
+    if question.pool is not None:
+        estimates = pooling.mean_of_cohorts(estimates, pooled, counts, facts)
+    return estimates if ci is None else with_interval(estimates, ci)
+
+
+def _ranked(estimates: Estimates, question: Question, keep: list[str]) -> Table:
+    group = [*estimates.cohorts, *estimates.rest]
+    merit = pl.col("estimate") * gate.direction(question.metrics, "A leaderboard")
+    table = estimates.table.with_columns(merit=merit)
+    if question.ci is not None:
+        table = with_standings(
+            replace(estimates, table=table), group, question.ci, [*keep, "merit"]
+        )
+    # Sums that are equal on paper may differ in their last bits.
+    rank = pl.col("merit").round_sig_figs(12).rank("min", descending=True)
+    return table.with_columns(rank=rank.over(group).cast(pl.Int64))
+
+
+def _window(question: Question, design: Design) -> float | None:
+    if design.binary or all(metric.name != "incident_auc" for metric in question.metrics):
+        return None
+    if question.window is None:
+        raise HorizonError(
+            "needs_window",
+            "`incident_auc` averages over events near each horizon. Say how near with `window=`.",
+        )
+    width = clock.moments("window", [question.window])
+    clock.check_same_kind(time=design.subject["time"].dtype, window=clock.dtype_of(width))
+    return clock.number(width[0])
