@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     flags = parser().parse_args(argv)
     try:
         with horizon_errors():
-            COMMANDS[flags.command](flags)
+            status: int = COMMANDS[flags.command](flags)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush again on its way out.
@@ -28,12 +28,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except HorizonError as error:
-        return _fail(in_flags(str(error)))
+        return _fail(in_flags(error))
     except (UsageError, OSError, ImportError) as error:
         return _fail(str(error))
     except pl.exceptions.PolarsError as error:
         return _fail(str(error).partition("\n")[0])
-    return 0
+    return status
 
 
 def _fail(message: str) -> int:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import chain
 from threading import Event, Thread
 from typing import Any
 
@@ -15,12 +16,14 @@ from tqdm import tqdm
 import polars_horizon as ph
 
 from . import inference, labels, output, vocabulary
-from .inputs import read_files
+from .inputs import read_files, with_same_keys
 from .messages import UsageError
 from .sources import find_sources
 
+_GATE_FAILED = 3
 
-def _demo(flags: Namespace) -> None:
+
+def _demo(flags: Namespace) -> int:
     if flags.subjects < 1 or flags.seed < 0:
         raise UsageError("Give --subjects from 1 up, and --seed from 0 up.")
     output.check_destination(flags.save, [], flags.overwrite)
@@ -31,47 +34,63 @@ def _demo(flags: Namespace) -> None:
     with _ticking("Scoring"):
         scores = ph.evaluate(predictions, ci=0.95)
     output.write(scores, None, "table")
+    return 0
 
 
-def _evaluate(flags: Namespace) -> None:
+def _evaluate(flags: Namespace) -> int:
     format_name = output.choose_format(flags.output, flags.format)
     frame, arguments = _prepare(flags)
-    if flags.no_horizon:
-        arguments.setdefault("metrics", ["harrell_c", "uno_c"])
-    score = ph.compare if flags.compare or flags.reference else ph.evaluate
+    if flags.leaderboard:
+        metric, *more = arguments.pop("metrics", ["harrell_c" if flags.no_horizon else "auc"])
+        if more:
+            raise UsageError("--leaderboard ranks by one metric. Name only that after --metrics.")
+        query = ph.leaderboard(frame, metric, **arguments)
+    else:
+        if flags.no_horizon:
+            arguments.setdefault("metrics", ["harrell_c", "uno_c"])
+        compares = flags.compare or arguments.keys() & {"reference", "across", "margin"}
+        query = (ph.compare if compares else ph.evaluate)(frame, **arguments)
     with _ticking("Scoring"):
-        scores = score(frame, band=flags.band, **arguments).collect()
+        scores = query.collect()
     output.write(scores, flags.output, format_name)
+    if flags.margin is None or scores["passes"].all():
+        return 0
+    failed = (~scores["passes"]).sum()
+    print(f"polars-horizon: {failed} of {len(scores)} rows do not pass.", file=sys.stderr)
+    return _GATE_FAILED
 
 
-def _report(flags: Namespace) -> None:
+def _report(flags: Namespace) -> int:
     frame, arguments = _prepare(flags)
     with _ticking("Writing the report"):
         ph.report(frame, flags.output, **arguments)
+    return 0
 
 
 def _prepare(flags: Namespace) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """The predictions, and the arguments that the flags stand for."""
     vocabulary.check_conflicts(flags)
-    files, training_files = find_sources(flags.files), find_sources(flags.censoring_data or [])
-    local = [path for path in (*files, *training_files) if isinstance(path, Path)]
-    output.check_destination(flags.output, local, flags.overwrite)
-    for folder in map(Path, flags.files):
-        if flags.output and Path(flags.output).resolve().is_relative_to(folder.resolve()):
-            raise UsageError(
-                f"{flags.output} would be read as input the next time. Write it outside {folder}."
-            )
+    named = [flags.files, flags.censoring_data or [], flags.events or []]
+    files, training_files, event_files = sources = [find_sources(names) for names in named]
+    output.check_destination(flags.output, chain(*named, *sources), flags.overwrite)
+
     wanted = vocabulary.wanted_columns(flags)
     frame = read_files(files, wanted, flags)
-    training = None
+    training = events = None
     if training_files:
         training = read_files(training_files, vocabulary.training_columns(flags), flags)
-    frames = [frame] if training is None else [frame, training]
+    if event_files:
+        events = read_files(event_files, vocabulary.event_log_columns(flags), flags)
+        frame, events = with_same_keys(frame, events, flags.on)
+
+    cohorts = [frame] if training is None else [frame, training]
     if not flags.exact_names:
-        labels.check_spellings(frames, wanted)
-    labels.check_events(frames, flags)
+        labels.check_spellings(cohorts, wanted)
+    if flags.case is not None:
+        labels.check_case(cohorts, flags)
     schema = frame.collect_schema()
-    return frame, vocabulary.arguments(flags, schema, training) | inference.arguments(flags, schema)
+    described = vocabulary.arguments(flags, schema, training, events)
+    return frame, described | inference.arguments(flags, schema)
 
 
 @contextmanager
@@ -94,7 +113,7 @@ def _ticking(title: str) -> Iterator[None]:
             ticker.join()
 
 
-COMMANDS: dict[str, Callable[[Namespace], None]] = {
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "demo": _demo,
     "evaluate": _evaluate,
     "report": _report,

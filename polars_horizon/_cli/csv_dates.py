@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 _ISO = r"^\d{4}[-/]\d\d?[-/]\d\d?"
+_OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)$"
 _DAY_AND_CLOCK = r"^(?<day>.*?)(?:[ T,:]+(?<clock>\d\d?:\d\d.*))?$"
 # Punctuation is replaced by a space first.
 _DAYS = ["%d %m %Y", "%m %d %Y", "%Y %m %d", "%Y%m%d", "%d %B %Y", "%B %d %Y", "%d%b%Y"]
@@ -31,7 +32,7 @@ def _parsed(text: pl.Series, layout: str | None) -> pl.Series:
         dates = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
     except pl.exceptions.ComputeError:  # No layout fits.
         return pl.Series(dtype=pl.Datetime("us")).clear(len(text))
-    return dates.dt.replace_time_zone(None)
+    return dates if text.str.contains(_OFFSET).any() else dates.dt.replace_time_zone(None)
 
 
 def _written_out(text: pl.Series) -> list[pl.Series]:

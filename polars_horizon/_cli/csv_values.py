@@ -48,11 +48,9 @@ class _Reader:
             return text.cast(pl.Null)
         if column.kind is Kind.DATE:
             return self._dates(column, text)
-        plain = text.cast(pl.Float64, strict=False)
-        if plain.null_count() == text.null_count() and self._decimal_mark == ".":
-            return plain
         if column.kind is Kind.CODE:
-            text = text.str.to_lowercase().replace(_TRUTH)
+            distinct = text.unique()
+            text = text.replace_strict(distinct, distinct.str.to_lowercase().replace(_TRUTH))
         elif column.kind is Kind.TIME and parse_duration(text.drop_nulls()[0]) is not None:
             return self._durations(column, text)
         elif column.kind is Kind.COVARIATE and not text.str.contains(_DIGITS_AND_MARKS).any():
@@ -77,6 +75,9 @@ class _Reader:
 
     def _numbers(self, column: Wanted, text: pl.Series) -> pl.Series:
         mark = self._decimal_mark
+        plain = text.cast(pl.Float64, strict=False)
+        if mark == "." and plain.null_count() == text.null_count():
+            return plain
         other = _OTHER_MARK[mark]
         # A space can only separate thousands. The other mark might be a stray decimal one, unless
         # a number such as 1,234.5 shows both.

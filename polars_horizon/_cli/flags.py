@@ -33,7 +33,10 @@ examples:
   polars-horizon evaluate cohort.csv --risk age mayo --horizon 1 5 --metrics auc
   polars-horizon evaluate cohort.csv --risk cox=s1@1 cox=s5@5 --survival
   polars-horizon evaluate cohort.csv --dates entry death 2024-12-31 --horizon 1y
-  polars-horizon evaluate omics.csv --risk 'p_*' --outcome diagnosis --case tumour"""
+  polars-horizon evaluate omics.csv --risk 'p_*' --outcome diagnosis --case tumour
+  polars-horizon evaluate trial.csv --pool-random site --ci
+  polars-horizon evaluate log/ --events churn.csv --on customer --until 2024-12-31 \\
+      --reference champion --margin 0.01"""
 
 _REPORT_EXAMPLES = """\
 examples:
@@ -85,6 +88,7 @@ def parser() -> ArgumentParser:
             _inference,
             _predictions,
             _outcome,
+            _event_log,
             _cohorts,
             _censoring,
             _reading,
@@ -112,9 +116,15 @@ def _table(command: ArgumentParser) -> None:
         help="save as .csv, .json, .parquet or .txt")
     add("--format", choices=list(FORMATS), help="default: by the name of the output, or table")
     add("--metrics", nargs="+", action="extend", metavar="NAME",
-        help=f"default: auc brier. Any of {', '.join(METRICS)}")
+        help=f"default: auc brier. Any of {', '.join(METRICS)}, with parameters as in "
+        "'ppv(top=0.05)'")
     add("--compare", action="store_true", help="paired differences between all models")
-    add("--band", action="store_true", help="add a band that is simultaneous over horizons")
+    add("--margin", type=float, metavar="SIZE",
+        help="compare, and exit with 3 unless every row is worse by less than this")
+    add("--leaderboard", action="store_true",
+        help="rank the models by one metric (default: auc), and say which may be the best")
+    add("--band", nargs="*", metavar="KEY",
+        help="add a band that is simultaneous over horizons, or over these keys")
     add("--window", type=moment, metavar="TIME",
         help="for incident_auc, how far an event may be from the horizon")
 
@@ -123,20 +133,28 @@ def _report(command: ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--output", type=Path, metavar="FILE", required=True, help="the HTML file to write")
     add("--title", help="the report's heading")
+    add("--unit-name", metavar="WORD",
+        help="what to call the unit of plain numbers of time, such as years; converts nothing")
     add("--thresholds", nargs="+", action="extend", type=float, metavar="RISK",
         help="where decision curves are evaluated")
 
 
 def _inference(command: ArgumentParser) -> None:
-    add = command.add_argument_group("intervals, comparisons and averages").add_argument
+    group = command.add_argument_group("intervals, comparisons and averages")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add("--ci", nargs="?", type=float, const=0.95, metavar="LEVEL",
         help="confidence intervals, at 0.95 unless a level follows")
     add("--no-ci", action="store_true", help="no intervals in a comparison or a report")
     add("--bootstrap", nargs="?", type=int, const=1000, metavar="N",
         help="percentile intervals, from 1000 replicates unless a number follows")
     add("--seed", type=int, help="fixes the bootstrap (default: 0)")
-    add("--reference", nargs="+", metavar="MODEL",
-        help="compare each model with this one; a value for each --model column")
+    add("--reference", nargs="+", metavar="VALUE",
+        help="compare with this model (a value for each --model column), or cohort of --across")
+    add("--across", metavar="COLUMN", help="compare these cohorts with each other, for each model")
+    either("--pool-mean", nargs="+", action="extend", metavar="COLUMN",
+           help="the mean over these cohorts, such as folds or landmarks")
+    either("--pool-random", nargs="+", action="extend", metavar="COLUMN",
+           help="a random-effects estimate from these independent cohorts, such as centres")
     add("--average", choices=["uniform", "piecewise", "discrete", "event-weighted"],
         help="average over the horizons")
     add("--average-times", nargs="+", type=moment, metavar="TIME",
@@ -173,8 +191,12 @@ def _outcome(command: ArgumentParser) -> None:
     either("--time", metavar="COLUMN", help="length of follow-up (default: time)")
     either("--dates", nargs=3, metavar=("START", "EVENT", "UNTIL"),
            help="date columns, instead of --time and --event; UNTIL may be a date, as 2024-12-31")
+    either("--events", nargs="+", action="extend", metavar="FILE",
+           help="a table of events, to which a log of predictions is joined")
     either("--outcome", metavar="COLUMN", help="a binary outcome, without time or horizon")
     add("--event", metavar="COLUMN", help="0/1 or true/false, where 0 is censored (default: event)")
+    add("--entry", metavar="COLUMN",
+        help="delayed entry: when observation starts, as a time or, with --dates, a date")
     add("--case", metavar="VALUE",
         help="the value of --event or --outcome that counts as 1")
     add("--cause", metavar="VALUE", help="the event of interest; other events compete with it")
@@ -183,7 +205,16 @@ def _outcome(command: ArgumentParser) -> None:
     add("--controls", choices=CHOICES["controls"],
         help="event_free leaves competing events out of the controls")
     add("--unit", choices=list(UNITS),
-        help="the unit of time, horizon and landmark columns that hold plain numbers")
+        help="the unit of time, entry, horizon and landmark columns that hold plain numbers")
+
+
+def _event_log(command: ArgumentParser) -> None:
+    add = command.add_argument_group("with --events").add_argument
+    add("--on", nargs="+", action="extend", metavar="COLUMN", help="the entity, in both tables")
+    add("--scored-at", metavar="COLUMN", help="when a prediction was made (default: scored_at)")
+    add("--event-at", metavar="COLUMN", help="when an event happened (default: event_at)")
+    add("--until", metavar="DATE", help="how far the events are complete, as 2024-12-31")
+    add("--recurring", action="store_true", help="an entity is still at risk after an event")
 
 
 def _cohorts(command: ArgumentParser) -> None:
@@ -200,8 +231,12 @@ def _cohorts(command: ArgumentParser) -> None:
 
 
 def _censoring(command: ArgumentParser) -> None:
-    group = command.add_argument_group("censoring (default: Kaplan-Meier in each cohort)")
+    group = command.add_argument_group("censoring (default: Kaplan-Meier; with --events, mature)")
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--kaplan-meier", action="store_true",
+           help="one curve for each cohort, also for calibration, which otherwise groups by risk")
+    either("--mature", action="store_true",
+           help="score only predictions whose horizon has passed, and weight nobody")
     either("--strata", nargs="+", action="extend", metavar="COLUMN",
            help="a Kaplan-Meier curve for each stratum")
     either("--cox", nargs="+", action="extend", metavar="COLUMN",

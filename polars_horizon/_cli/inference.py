@@ -8,10 +8,13 @@ from typing import Any
 import polars as pl
 
 from .._inference.bootstrap import Bootstrap
+from .._inference.pooling import Mean, RandomEffects
 from .._inference.weightings import Discrete, EventWeighted, Piecewise, Uniform, Weighting
 from .messages import UsageError
+from .times import moment_or_none
 from .vocabulary import value_of
 
+_AS_GIVEN = ("metrics", "window", "title", "thresholds", "across", "margin")
 _AVERAGE_NEEDS = {
     None: "--average-times and --average-weights need --average. Name the rule.",
     "uniform": "--average uniform takes no weights, and as --average-times a start and an end.",
@@ -23,11 +26,15 @@ _AVERAGE_NEEDS = {
 
 def arguments(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
     """Those that a flag sets, so that each method keeps its own defaults."""
-    given = {name: vars(flags).get(name) for name in ("metrics", "window", "title", "thresholds")}
+    given = {name: vars(flags).get(name) for name in _AS_GIVEN}
+    band = vars(flags).get("band")
     given |= {
         "ci": _interval(flags),
         "average": _average(flags),
+        "pool": _pool(flags),
+        "band": True if band == [] else band,
         "bins": _bins(flags.bins),
+        "unit": vars(flags).get("unit_name"),
         "reference": _reference(flags, schema),
     }
     turned_off = {"ci": None} if flags.no_ci else {}
@@ -40,7 +47,7 @@ def _interval(flags: Namespace) -> float | Bootstrap | None:
         return Bootstrap(level, flags.bootstrap, flags.seed or 0)
     if flags.seed is not None:
         raise UsageError("--seed fixes the bootstrap. Add --bootstrap, or leave it out.")
-    return level if flags.ci is not None or vars(flags).get("band") else None
+    return level if flags.ci is not None or vars(flags).get("band") is not None else None
 
 
 def _average(flags: Namespace) -> Weighting | None:
@@ -59,6 +66,12 @@ def _average(flags: Namespace) -> Weighting | None:
     raise UsageError(_AVERAGE_NEEDS[flags.average])
 
 
+def _pool(flags: Namespace) -> Mean | RandomEffects | None:
+    if flags.pool_mean:
+        return Mean(flags.pool_mean)
+    return RandomEffects(flags.pool_random) if flags.pool_random else None
+
+
 def _bins(given: list[float] | None) -> int | list[float] | None:
     is_count = given is not None and len(given) == 1 and given[0].is_integer()
     return int(given[0]) if given and is_count else given
@@ -68,6 +81,8 @@ def _reference(flags: Namespace, schema: pl.Schema) -> Any:
     if flags.reference is None:
         return None
     # Beyond the model columns, a value names one of the --risk columns.
-    columns = iter(flags.model or ["model"])
+    columns = iter([flags.across] if flags.across else flags.model or ["model"])
+    if flags.across == "landmark" and "landmark" not in schema:
+        return moment_or_none(flags.reference[0])
     values = [value_of("--reference", text, next(columns, ""), schema) for text in flags.reference]
     return values[0] if len(values) == 1 else tuple(values)

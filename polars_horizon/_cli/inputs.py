@@ -34,6 +34,19 @@ def read_files(paths: list[Source], wanted: list[Wanted], flags: Namespace) -> p
     return _stacked(frames)
 
 
+def with_same_keys(
+    log: pl.LazyFrame, events: pl.LazyFrame, keys: list[str]
+) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """A key that is text in one table is text in both, though the other has only integers."""
+    schemas = log.collect_schema(), events.collect_schema()
+    as_text = [
+        named(key).cast(pl.String)
+        for key in keys
+        if any(is_text(s[key]) for s in schemas) and any(s[key].is_integer() for s in schemas)
+    ]
+    return log.with_columns(as_text), events.with_columns(as_text)
+
+
 def _read_file(
     path: Source, wanted: list[Wanted], flags: Namespace
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:

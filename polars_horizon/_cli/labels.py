@@ -15,8 +15,8 @@ from .vocabulary import event_column, value_of
 
 # Not ids, which may well differ in letter case alone.
 _GROUPS = (
-    *("--by", "--model", "--repeat", "--strata", "--cox", "--cluster", "--event", "--outcome"),
-    *("--across", "--pool-mean", "--pool-random"),
+    *("--by", "--model", "--repeat", "--strata", "--cox", "--cluster"),
+    *("--event", "--outcome", "--across", "--pool-mean", "--pool-random"),
 )
 # Spaces, invisible characters and a final stop. Not all punctuation: ER+ is not ER-.
 _STRAY = r"[\s\p{Cf}]|[.,;]\s*$"
@@ -41,28 +41,20 @@ def check_spellings(frames: list[pl.LazyFrame], wanted: Iterable[Wanted]) -> Non
             )
 
 
-def check_events(frames: list[pl.LazyFrame], flags: Namespace) -> None:
-    """With --case every other label counts as 0, and with --cause as a competing event."""
+def check_case(frames: list[pl.LazyFrame], flags: Namespace) -> None:
+    """Every other label counts as 0, so each has to be meant that way."""
     name, schema = event_column(flags), frames[0].collect_schema()
-    if flags.case is None and (flags.cause is None or not is_text(schema[name])):
-        return
     labels = _distinct(frames, name).to_list()
-    case = value_of("--case", flags.case or flags.cause, name, schema)
+    case = value_of("--case", flags.case, name, schema)
     non_cases = [value_of("--censored", text, name, schema) for text in flags.censored or []]
-    others = [label for label in labels if label != case and label not in non_cases]
-    unknown = [label for label in others if _UNKNOWN.fullmatch(str(label)) and not flags.na]
-    if flags.case is None:
-        if unknown:
-            raise UsageError(
-                f"Column {name!r} has the label {unknown[0]!r}, which would count as a competing "
-                "event. If it means missing, list it after --na; if it competes, pass --na ''."
-            )
-    elif labels and (case not in labels or case in non_cases):
+    if labels and (case not in labels or case in non_cases):
         raise UsageError(
             f"--case is {flags.case!r}, and {name!r} has the labels {labels[:12]}. "
             "Name one of them that is not also listed as a non-case."
         )
-    elif unknown or len(others) > (0 if non_cases else 1):
+    others = [label for label in labels if label != case and label not in non_cases]
+    # Of two labels, the other goes without saying.
+    if others and (non_cases or len(others) > 1 or _UNKNOWN.fullmatch(str(others[0]))):
         flag, meaning = ("--non-case", "controls") if flags.outcome else ("--censored", "censored")
         raise UsageError(
             f"Besides {flags.case!r}, column {name!r} has the labels {others[:12]}. List those "

@@ -2,54 +2,88 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-
-from .._input.vocabulary import DEFAULTS
+from .._base.errors import HorizonError
 
 
 class UsageError(Exception):
     """The flags or the files are wrong. The message already speaks of flags."""
 
 
-_SAME_NAME = "|".join(
-    [*DEFAULTS, "risk|metrics|ci|band|average|bins|window|compare|reference|seed|strata|thresholds"]
-)
-# Python in a library message, and what does the same here. Earlier entries go first.
-_TRANSLATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
-    r"`(event|outcome)=pl\.col\(.*?\) == (.*?)`": r"--case \2",
-    r"`(model|id|horizon)=None`": r"--no-\1",
-    r"`horizon` is None": "--no-horizon is given",
-    r"`horizon=\[1, 5\]`": "--horizon 1 5, or with a unit (s, min, h, d, w, y), --horizon 90d",
-    r"Rename the key, as in `.*?`": "Rename that column in the file",
-    r"`\w+=\{horizon: column\}`": "--risk COLUMN@TIME ...",
-    r"`\{model: column\}`": "--risk MODEL=COLUMN ...",
-    r"`(time=)?ph\.Dates.*?`": "--dates",
-    r"`(ph\.Survival\(column, times=\.\.\.\)|times)`": "--survival-times",
-    r"`ph\.Survival.*?`": "--survival",
-    r"`(ph\.Supplied.*?|at_time|at_horizon)`": "--supplied",
-    r"`(ph\.Cox.*?|covariates)`": "--cox",
-    r"`ph\.Bootstrap.*?`|`(ci=ph\.Bootstrap.*?|replicates)`": "--bootstrap",
-    r"`(KaplanMeier\(data=\.\.\.\)|data)`": "--censoring-data",
-    r"`ph\.EventWeighted.*?`": "--average event-weighted",
-    r"`ph\.(Uniform|Piecewise|Discrete).*?`": lambda found: f"--average {found[1].lower()}",
-    r"`breaks`": "--average-times",
-    r"`(start|end)`": r"\1 of --average-times",
-    r"use `auc`": "use --metrics auc",
-    r"Use timedeltas and Durations throughout, or numbers throughout": (
-        "Write times with a unit throughout, as in --horizon 365d, or with none. "
-        "--unit gives one to columns of numbers, but not to times in flags"
+# Options whose flag has another name.
+_FLAGS = {
+    "at_time": "--supplied",
+    "at_horizon": "--supplied",
+    "breaks": "--average-times",
+    "censoring": "the censoring flags",
+    "covariates": "--cox",
+    "data": "--censoring-data",
+    "event_date": "--dates",
+    "metric": "--metrics",
+    "pool": "--pool-mean or --pool-random",
+    "replicates": "--bootstrap",
+    "start": "--dates",
+    "times": "--survival-times",
+}
+# Values that a flag stands for, by how they start. `{}` is the option's own flag.
+_VALUES = {
+    "True": "{}",
+    "{horizon: column}": "{} COLUMN@TIME",
+    "{model: column}": "{} MODEL=COLUMN",
+    "pl.col(": "--case",
+    "ph.Bootstrap(": "--bootstrap",
+    "ph.Cox(": "--cox",
+    "ph.Dates(": "--dates",
+    "ph.EventLog(": "--events",
+    "ph.KaplanMeier(": "--kaplan-meier",
+    "ph.Mature(": "--mature",
+    "ph.Mean(": "--pool-mean",
+    "ph.RandomEffects(": "--pool-random",
+    "ph.Supplied(": "--supplied",
+    "ph.Survival(column, times": "--survival-times",
+    "ph.Survival(": "--survival",
+}
+# Kinds of error whose remedy differs in a shell.
+_TEMPLATES = {
+    "durations_and_numbers": (
+        "{duration!o} has a unit, but {number!o} is a plain number. Write times with a unit "
+        "throughout, as in --horizon 365d, or with none. --unit gives one to columns of numbers, "
+        "but not to times in flags."
     ),
-    r"Cast it to Boolean, as in (--case).*": r"Name the value of a case with \1.",
-    r"(needs a probability for each horizon.*)": r"\1 To judge only ranks, pass --metrics auc.",
-    rf"""`({_SAME_NAME})(?:=["']?(.*?)["']?)?`""": (
-        lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".rstrip()
+    "event_not_binary": (
+        "--event column {column!r} has the value {value}. If 1 is censored and 2 is the event, as "
+        "in R, pass --case 2. If 0 is censored and the codes are competing events, name one with "
+        "--cause."
     ),
+    "key_named_as_result": (
+        "The result has its own column {column!r}, so a key cannot be called that. "
+        "Rename that column in the file."
+    ),
+    "label_not_an_event": (
+        "--event column {column!r} has the label {value!r}, which would count as a competing "
+        "event. Add it to --censored, list it after --na if the outcome is unknown, or rename it "
+        "if it is an event."
+    ),
+    "mixed_times": "{option!o} has times with a unit and without. Use one kind.",
+    "one_probability_for_horizons": (
+        "{purpose} needs a probability for each horizon, but column {column!r} would serve {count} "
+        "horizons. Use --risk COLUMN@TIME for each, or, to judge only ranks, --metrics auc."
+    ),
+    "wrong_type": "{option!o} column {column!r} has type {dtype}. Save it as {wanted}.",
 }
 
 
-def in_flags(message: str) -> str:
-    """A library message, with each Python argument replaced by its flag."""
-    for python, flag in _TRANSLATIONS.items():
-        message = re.sub(python, flag, message)
-    return message
+def in_flags(error: HorizonError) -> str:
+    return error.worded(flag, _TEMPLATES.get(error.kind))
+
+
+def flag(option: str, value: str | None = None) -> str:
+    """What a shell user types for an option, and for a value that is written as in Python."""
+    name = _FLAGS.get(option, f"--{option.replace('_', '-')}")
+    if value is None:
+        return name
+    if value == "None":
+        return f"--no-{option}"
+    for start, spelled in _VALUES.items():
+        if value.startswith(start):
+            return spelled.format(name)
+    return " ".join([name, *(item.strip("\"'") for item in value.strip("[]").split(", "))])

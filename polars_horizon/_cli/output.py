@@ -19,6 +19,11 @@ from .messages import UsageError
 _FORMULA, _NUMBER = r"^(\s*[-=+@]|[\t\r])", r"^[-+]?\d+(\.\d+)?$"
 # One that expects another separator starts a cell there, in the middle of a name.
 _LATER_FORMULA = r"([;\t\r\n])( *[-=+@])"
+_ROUNDED = {
+    **dict.fromkeys(["estimate", "se", "lower", "upper", "band_lower", "band_upper"], ".4f"),
+    **dict.fromkeys(["prediction_lower", "prediction_upper", "tau", "i2"], ".4f"),
+    **dict.fromkeys(["p_value", "p_best"], ".2g"),
+}
 
 
 def _table(result: pl.DataFrame) -> bytes:
@@ -33,11 +38,7 @@ def _table(result: pl.DataFrame) -> bytes:
 
 
 def _cells(column: pl.Series) -> list[str]:
-    if column.name in ("estimate", "se", "lower", "upper", "band_lower", "band_upper"):
-        layout = ".4f"
-    else:
-        layout = ".2g" if column.name == "p_value" else ""
-    layout = layout if column.dtype.is_float() else ""
+    layout = _ROUNDED.get(column.name, "") if column.dtype.is_float() else ""
     return ["null" if value is None else _printable(format(value, layout)) for value in column]
 
 
@@ -95,17 +96,23 @@ def choose_format(path: Path | None, named: str | None = None) -> str:
     return found
 
 
-def check_destination(path: Path | None, inputs: Iterable[Path], overwrite: bool) -> None:
+def check_destination(path: Path | None, inputs: Iterable[Path | str], overwrite: bool) -> None:
     """Refuse before the work what would be refused after it."""
     if path is None:
         return
     if not path.parent.is_dir():
         raise UsageError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
+    local = [name for name in map(Path, inputs) if name.exists()]
+    for folder in filter(Path.is_dir, local):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise UsageError(
+                f"{path} would be read as input the next time. Write it outside {folder}."
+            )
     if not path.exists():
         return
     if not path.is_file():
         raise UsageError(f"{path} is not a regular file. Name a file to write.")
-    if any(map(path.samefile, inputs)):
+    if any(map(path.samefile, local)):
         raise UsageError(f"{path} is one of the inputs. Write to a file outside them.")
     if not overwrite:
         raise UsageError(f"{path} exists. Name another file, or pass --overwrite.")

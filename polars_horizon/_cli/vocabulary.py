@@ -4,28 +4,36 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from datetime import date
-from typing import Any, NamedTuple
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
-from .._input.censoring import Censoring, Cox, KaplanMeier, Supplied
-from .._input.clock import Moment
+from .._input.censoring import Censoring, Cox, KaplanMeier, Mature, Supplied
+from .._input.clock import Moment, parse_duration
 from .._input.columns import is_number, named
 from .._input.dates import Dates
+from .._input.event_log import EventLog
 from .._input.risk import Risk, Survival
 from .._input.vocabulary import CHOICES
 from .columns import Kind, Wanted
-from .messages import UsageError
+from .messages import UsageError, flag
 from .times import moment_or_none
 
-_AS_GIVEN = ("by", "weight", "cluster", "repeat", "model", "id", *CHOICES)
+_AS_GIVEN = ("entry", "by", "weight", "cluster", "repeat", "model", "id", *CHOICES)
 _CONFLICTS = {
     "dates": ("case",),
+    "events": ("case", "censoring_data"),
     "outcome": ("event", "horizon", "cause"),
     "case": ("cause",),
-    "censoring_data": ("cox", "supplied"),
-    "no_ci": ("ci", "bootstrap"),
+    "censoring_data": ("cox", "supplied", "mature"),
+    "no_ci": ("ci", "bootstrap", "margin", "leaderboard"),
+    "leaderboard": ("compare", "reference", "across", "margin", "band"),
+}
+_NEEDS = {
+    "events": ("on", "until"),
+    **dict.fromkeys(("on", "scored_at", "event_at", "until", "recurring"), ("events",)),
 }
 
 
@@ -45,19 +53,25 @@ class _Prediction(NamedTuple):
 
 
 def check_conflicts(flags: Namespace) -> None:
-    for name, others in _CONFLICTS.items():
-        for other in others:
-            if getattr(flags, name) not in (None, False) and getattr(flags, other) is not None:
-                raise UsageError(
-                    f"--{name.replace('_', '-')} does not go with --{other}. Leave out one."
-                )
+    given = [
+        name for name, value in vars(flags).items() if value is not None and value is not False
+    ]
+    for name in given:
+        for other in (other for other in _CONFLICTS.get(name, ()) if other in given):
+            raise UsageError(f"{flag(name)} does not go with {flag(other)}. Leave out one.")
+        for other in (other for other in _NEEDS.get(name, ()) if other not in given):
+            raise UsageError(f"{flag(name)} needs {flag(other)}. Give both.")
 
 
 def wanted_columns(flags: Namespace) -> list[Wanted]:
     risks = _predictions(flags.risk or ["risk"])
     wanted = [*_follow_up_columns(flags), *(Wanted(p.column, "--risk", Kind.NUMBER) for p in risks)]
     wanted += [Wanted(p.column, "--supplied", Kind.NUMBER) for p in _predictions(flags.supplied)]
-    for flag, kind in (
+    for option, kind in (
+        ("entry", Kind.DATE if flags.dates or flags.events else Kind.TIME),
+        ("across", Kind.NAME),
+        ("pool_mean", Kind.NAME),
+        ("pool_random", Kind.NAME),
         ("model", Kind.NAME),
         ("id", Kind.NAME),
         ("by", Kind.NAME),
@@ -67,15 +81,18 @@ def wanted_columns(flags: Namespace) -> list[Wanted]:
         ("cox", Kind.COVARIATE),
         ("weight", Kind.NUMBER),
     ):
-        given = getattr(flags, flag) or []
+        given = getattr(flags, option) or []
         names = [given] if isinstance(given, str) else given
-        wanted += [Wanted(name, f"--{flag}", kind) for name in names]
-    for flag in ("model", "id"):
-        if not getattr(flags, flag) and not getattr(flags, f"no_{flag}"):
-            wanted.append(Wanted(flag, f"--{flag}", Kind.NAME, optional=True))
-    for flag in ("horizon", "landmark"):
-        if isinstance(column := _times(flags, flag), str):
-            wanted.append(Wanted(column, f"--{flag}", Kind.TIME))
+        wanted += [Wanted(name, flag(option), kind) for name in names]
+    if flags.landmark:
+        # For --across and pooling, this word stands for the landmarks.
+        wanted = [c for c in wanted if c.name != "landmark" or c.flag == "--by"]
+    for option in ("model", "id"):
+        if not getattr(flags, option) and not getattr(flags, f"no_{option}"):
+            wanted.append(Wanted(option, flag(option), Kind.NAME, optional=True))
+    for option in ("horizon", "landmark"):
+        if isinstance(column := _times(flags, option), str):
+            wanted.append(Wanted(column, flag(option), Kind.TIME))
     if not isinstance(_times(flags, "horizon"), str) and not flags.no_horizon:
         # Even unused, the column tells the engine that a subject may have several rows.
         unused = flags.horizon or flags.outcome or any(p.horizon is not None for p in risks)
@@ -91,32 +108,47 @@ def training_columns(flags: Namespace) -> list[Wanted]:
     return [
         column._replace(optional=column.flag not in needed)
         for column in wanted_columns(flags)
-        if column.flag in (*needed, "--by", "--weight", "--id")
+        if column.flag in (*needed, "--by", "--weight", "--id", "--entry")
     ]
 
 
+def event_log_columns(flags: Namespace) -> list[Wanted]:
+    wanted = [Wanted(name, "--on", Kind.NAME) for name in flags.on]
+    wanted.append(Wanted(flags.event_at or "event_at", "--event-at", Kind.DATE))
+    return wanted if flags.cause is None else [*wanted, _event(flags)]
+
+
 def _follow_up_columns(flags: Namespace) -> Iterator[Wanted]:
+    if flags.events:
+        yield from (Wanted(name, "--on", Kind.NAME) for name in flags.on)
+        yield Wanted(flags.scored_at or "scored_at", "--scored-at", Kind.DATE)
+        if isinstance(until := _date_or_column(flags.until), str):
+            yield Wanted(until, "--until", Kind.DATE)
+        return
     if flags.dates:
-        names = [*flags.dates[:2], _until(flags)]
+        names = [*flags.dates[:2], _date_or_column(flags.dates[2])]
         yield from (Wanted(name, "--dates", Kind.DATE) for name in names if isinstance(name, str))
-        if flags.cause is None:
-            return
+    elif not flags.outcome:
+        yield Wanted(flags.time or "time", "--time", Kind.TIME)
+    if not flags.dates or flags.cause is not None:
+        yield _event(flags)
+
+
+def _event(flags: Namespace) -> Wanted:
     labels = [flags.case, flags.cause, *(flags.censored or [])]
     is_text = any(v is not None and _number(v) is None for v in labels)
     kind = Kind.GROUP if is_text else Kind.CODE
-    if flags.outcome:
-        yield Wanted(flags.outcome, "--outcome", kind)
-    else:
-        if not flags.dates:
-            yield Wanted(flags.time or "time", "--time", Kind.TIME)
-        yield Wanted(flags.event or "event", "--event", kind)
+    return Wanted(event_column(flags), "--outcome" if flags.outcome else "--event", kind)
 
 
-def arguments(flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None) -> dict[str, Any]:
+def arguments(
+    flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None, events: pl.LazyFrame | None
+) -> dict[str, Any]:
     """`risk` and the shared arguments. What no flag sets is left to the library's default."""
     given = {name: getattr(flags, name) for name in _AS_GIVEN}
     given |= {name: _times(flags, name) for name in ("horizon", "landmark")}
-    given |= _follow_up(flags, schema)
+    given["time"] = _time(flags, events)
+    given |= _what_happened(flags, schema if events is None else events.collect_schema())
     given |= {"risk": _risk(flags, schema), "censoring": _censoring(flags, training)}
     turned_off = [name for name in ("horizon", "model", "id") if getattr(flags, f"no_{name}")]
     return {k: v for k, v in given.items() if v is not None} | dict.fromkeys(turned_off)
@@ -131,11 +163,17 @@ def value_of(flag: str, text: str, column: str, schema: pl.Schema) -> Any:
     dtype = schema.get(column, pl.String())
     if dtype == pl.Boolean and text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if not is_number(dtype):
-        return text
-    if (number := _number(text)) is None:
-        raise UsageError(f"{flag} is {text!r}, but column {column!r} holds numbers. Give one.")
-    return number
+    value: object = text
+    if is_number(dtype):
+        value, holds = _number(text), "numbers"
+    elif dtype == pl.Duration:
+        value, holds = parse_duration(text), "durations, such as 30d"
+    elif dtype in (pl.Date, pl.Datetime):
+        day = _date_or_column(text)
+        value, holds = None if day == text else day, "dates, such as 2024-12-31"
+    if value is None:
+        raise UsageError(f"{flag} is {text!r}, but column {column!r} holds {holds}. Give one.")
+    return value
 
 
 def _number(text: str) -> float | None:
@@ -145,8 +183,22 @@ def _number(text: str) -> float | None:
     return int(value) if value.is_integer() else value
 
 
-def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
-    time = Dates(flags.dates[0], flags.dates[1], _until(flags)) if flags.dates else flags.time
+def _time(flags: Namespace, events: pl.LazyFrame | None) -> Dates | EventLog | str | None:
+    if events is not None:
+        return EventLog(
+            events,
+            on=flags.on,
+            scored_at=flags.scored_at or "scored_at",
+            event_at=flags.event_at or "event_at",
+            until=_date_or_column(flags.until),
+            recurring=flags.recurring,
+        )
+    if flags.dates:
+        return Dates(flags.dates[0], flags.dates[1], _date_or_column(flags.dates[2]))
+    return cast("str | None", flags.time)
+
+
+def _what_happened(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
     name = event = event_column(flags)
     censored = [value_of("--censored", text, name, schema) for text in flags.censored or []]
     if flags.case is not None:
@@ -160,24 +212,27 @@ def _follow_up(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
             raise UsageError("--non-case goes with --case. Name the value of a case too.")
         return {"outcome": event}
     cause = None if flags.cause is None else value_of("--cause", flags.cause, name, schema)
-    return {"time": time, "event": event, "cause": cause, "censored": censored or None}
+    return {"event": event, "cause": cause, "censored": censored or None}
 
 
-def _until(flags: Namespace) -> str | date:
-    try:
-        return date.fromisoformat(flags.dates[2])
-    except ValueError:
-        return str(flags.dates[2])
+def _date_or_column(text: str) -> str | date:
+    """A time with an offset is converted to UTC, as those in a CSV file are."""
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment
+    return text
 
 
-def _times(flags: Namespace, flag: str) -> str | list[Moment] | None:
-    given: list[str] = getattr(flags, flag) or []
+def _times(flags: Namespace, option: str) -> str | list[Moment] | None:
+    given: list[str] = getattr(flags, option) or []
     times = [time for time in map(moment_or_none, given) if time is not None]
     if len(times) == len(given):
         return times or None
     if len(given) > 1:
         raise UsageError(
-            f"--{flag} is {' '.join(given)}. Give one column, or times such as 1 5 or 30d 1y."
+            f"--{option} is {' '.join(given)}. Give one column, or times such as 1 5 or 30d 1y."
         )
     return given[0]
 
@@ -213,8 +268,12 @@ def _one_model(flag: str, parts: list[_Prediction]) -> str | dict[Moment | None,
 def _censoring(flags: Namespace, training: pl.LazyFrame | None) -> Censoring | None:
     if flags.cox:
         return Cox(flags.cox)
+    if flags.mature:
+        return Mature()
+    if flags.kaplan_meier or flags.strata or training is not None:
+        return KaplanMeier(flags.strata, training)
     if not flags.supplied:
-        return KaplanMeier(flags.strata, training) if flags.strata or training is not None else None
+        return None
     at_time, *at_horizon = _predictions(flags.supplied)
     if not at_horizon:
         raise UsageError("--supplied takes the column of G(T-) and then that of G(h). Give both.")

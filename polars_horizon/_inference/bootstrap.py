@@ -58,7 +58,7 @@ class Bootstrap:
             if not isinstance(value, Integral) or int(value) < least:
                 raise HorizonError(
                     "bad_bootstrap",
-                    "`{name}` is {value!r}. Give a whole number from {least} up.",
+                    "{name!o} is {value!r}. Give a whole number from {least} up.",
                     name=name,
                     value=value,
                     least=least,

@@ -132,7 +132,7 @@ class Piecewise(Weighting):
         ):
             raise HorizonError(
                 "bad_weighting",
-                "`breaks` is {breaks}, for {count} weights. "
+                "{@breaks} is {breaks}, for {count} weights. "
                 "Give increasing breaks, one more than there are weights.",
                 breaks=self.breaks,
                 count=len(self.weights),

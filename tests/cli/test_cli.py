@@ -2,7 +2,7 @@ import io
 import json
 import subprocess
 import sys
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +27,7 @@ WIDE = (
         .then(pl.lit("alive"))
         .otherwise(pl.lit(pl.Series(["relapse", "death"])).gather(ID % 2)),
         w=1 + ID % 3,
+        late=pl.col("time") * (ID % 3) / 4,
         family=ID // 3,
         g=0.9 - ID / 1000,
         gap=pl.when(ID > 0).then("cox_3"),
@@ -81,6 +82,19 @@ def failure(capsys):
         ("--metrics ece --bins 0 0.2 1", {"metrics": "ece", "bins": [0, 0.2, 1]}),
         ("--metrics incident_auc --window 1", {"metrics": "incident_auc", "window": 1}),
         ("--no-id", {"id": None}),
+        ("--pool-mean site fold --ci", {"pool": ph.Mean(["site", "fold"]), "ci": 0.95}),
+        ("--pool-random site --ci", {"pool": ph.RandomEffects("site"), "ci": 0.95}),
+        ("--by site --band site horizon", {"by": "site", "band": ["site", "horizon"], "ci": 0.95}),
+        (
+            "--landmark 0 0.5 --pool-mean landmark",
+            {"landmark": [0, 0.5], "pool": ph.Mean("landmark")},
+        ),
+        ("--metrics calibration_slope", {"metrics": "calibration_slope"}),
+        (
+            "--metrics calibration_slope --kaplan-meier",
+            {"metrics": "calibration_slope", "censoring": ph.KaplanMeier()},
+        ),
+        ("--censored-at-horizon auto", {}),
         ("--no-model --repeat model", {"model": None, "repeat": "model"}),
     ],
 )
@@ -117,6 +131,15 @@ def test_long_data(flags, arguments):
                 "horizon": [timedelta(90), timedelta(365.25)],
             },
         ),
+        (
+            "--risk cox_3 --dates entry died 2020-01-01T12:00 --horizon 6mo --mature",
+            {
+                "risk": "cox_3",
+                "time": ph.Dates("entry", "died", datetime(2020, 1, 1, 12)),
+                "horizon": timedelta(365.25 / 2),
+                "censoring": ph.Mature(),
+            },
+        ),
         ("--risk gap --horizon 3 --missing drop", {"risk": "gap", "horizon": 3, "missing": "drop"}),
     ],
 )
@@ -134,6 +157,8 @@ def test_forms_of_risk_and_outcome(flags, arguments):
             {"event": "code", "cause": 2, "controls": "event_free"},
         ),
         ("--event label --cause death --censored alive", {"event": "code", "cause": 2}),
+        ("--event r_status --cause 2 --censored 1", {}),
+        ("--entry late", {"entry": "late"}),
         ("--weight w --cluster family --ci", {"weight": "w", "cluster": "family", "ci": 0.95}),
         ("--strata site", {"censoring": ph.KaplanMeier("site")}),
         ("--cox site w", {"censoring": ph.Cox(["site", "w"])}),
@@ -170,6 +195,42 @@ def test_comparisons():
     numbered = LONG.with_columns(model=pl.col("model").str.len_chars().cast(pl.Int64))
     numbered.write_csv("numbered.csv")
     assert_frame_equal(scores("numbered.csv --reference 6"), ph.compare(numbered, reference=6))
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ("--across site", {"across": "site"}),
+        ("--across fold --reference 10", {"across": "fold", "reference": 10}),
+        (
+            "--across month --reference 2015-02-01",
+            {"across": "month", "reference": date(2015, 2, 1)},
+        ),
+        (
+            "--landmark 0 0.5 --across landmark --reference 0.5",
+            {"landmark": [0, 0.5], "across": "landmark", "reference": 0.5},
+        ),
+    ],
+)
+def test_comparisons_across_cohorts(flags, arguments):
+    months = LONG.with_columns(month=pl.date(2015, 1 + ID % 3, 1))
+    months.write_parquet("months.parquet")
+    assert_frame_equal(scores(f"months.parquet {flags}"), ph.compare(months, **arguments))
+
+
+def test_leaderboard():
+    assert_frame_equal(scores("long.parquet --leaderboard"), ph.leaderboard(LONG))
+    result = scores("long.parquet --leaderboard --metrics brier --ci 0.9 --average uniform")
+    assert_frame_equal(result, ph.leaderboard(LONG, "brier", ci=0.9, average=ph.Uniform()))
+
+
+@pytest.mark.parametrize(
+    ("margin", "horizon", "status"), [("0.9", "3", 0), ("0", "3", 3), ("0.9", "9999", 3)]
+)
+def test_the_gate_writes_its_table_and_sets_the_status(margin, horizon, status):
+    flags = f"--risk cox_3 forest_3 --horizon {horizon} --reference cox_3 --margin {margin}"
+    assert main(["evaluate", "wide.csv", *flags.split(), "-o", "gate.csv"]) == status
+    assert pl.read_csv("gate.csv")["passes"].to_list() == [status == 0]
 
 
 @pytest.mark.parametrize("files", ["parts", "parts/**/*.*", "parts parts/site=007"])
@@ -237,10 +298,23 @@ def test_files_that_disagree(failure, change, message):
         ("wide.csv --risk cox_3 --horizon 1 3", "--risk COLUMN@TIME"),
         ("wide.csv --risk cox_1@1 forest_1@1", "MODEL=COLUMN@TIME"),
         ("wide.csv --risk cox_3 --outcome event --horizon 3", "--outcome does not go with"),
-        ("long.parquet --metrics auk", "--metrics has the unknown name 'auk'"),
+        ("long.parquet --metrics auk", "unknown name 'auk'"),
         ("long.parquet --reference lasso", "lasso"),
         ("long.parquet --no-id --compare", "which --no-id rules out"),
         ("long.parquet --ci 95", "as in --ci 0.95"),
+        ("long.parquet --leaderboard --metrics auc brier", "ranks by one metric"),
+        ("long.parquet --leaderboard --margin 0", "--leaderboard does not go with --margin"),
+        ("long.parquet --events wide.csv --on id", "--events needs --until"),
+        ("long.parquet --recurring", "--recurring needs --events"),
+        ("long.parquet --bootstrap 0", "--bootstrap is 0"),
+        ("long.parquet --margin -1", "such as --margin 0.01"),
+        ("long.parquet --mature", "or pass --kaplan-meier"),
+        ("long.parquet --by site --survival-times 1 3 --horizon 1", "--risk"),
+        (
+            "wide.csv --risk cox_3 --horizon 3 --event r_status --cause 2",
+            "--cause 2 and --censored 1",
+        ),
+        ("wide.csv --risk cox_3 --outcome code", "which value is a case: --case"),
         ("long.parquet --seed 1", "Add --bootstrap"),
         ("long.parquet --average-times 1 2", "need --average"),
         ("long.parquet --average discrete", "as many --average-weights"),
@@ -256,8 +330,14 @@ def test_one_message_in_terms_of_flags(failure, command, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     printed = failure(f"evaluate {command}")
     assert message in printed
-    assert "ph." not in printed
+    assert not any(python in printed for python in ("ph.", "pl.", "=True", "=`", "None"))
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_name_in_the_data_is_never_taken_for_python(failure):
+    name = "`ph.Cox(a)`{@ci}"
+    WIDE.rename({"gap": name}).write_parquet("odd.parquet")
+    assert f"{name!r} has a null" in failure(f"evaluate odd.parquet --horizon 3 --risk a={name}")
 
 
 def test_the_table_is_never_truncated(capsys):
