@@ -1,8 +1,9 @@
 """Long rows, in which each subject recurs for every model, horizon and repeat.
 
 A row's fingerprint is a 64-bit hash of its cohort and of all that it says about its subject. The
-first row with each fingerprint goes to the cohort's roster. A block holds exactly the roster's
-subjects if their fingerprints have the same sum, and then sorting both by id lines them up.
+first row with each fingerprint goes to the cohort's roster, where an id that occurs twice shows
+rows that disagree. A block holds exactly the roster's subjects if the hashes of their ids have
+the same sum, and then sorting both by id lines them up.
 """
 
 from __future__ import annotations
@@ -54,25 +55,23 @@ def read_long(
         rows = rows.with_columns(id=rank)
     facts = [name for name in design.subject if name != "id"]
     hashes = (pl.col(name).hash(k) for k, name in enumerate(["key", *facts, *keys]))
-    rows = rows.with_columns(
-        key=pl.col("id") if fixed_order else ids.sort_key(pl.col("id"), design)
-    )
-    rows = rows.with_columns(checksum=reduce(operator.xor, hashes)).cache()
-    checksum = pl.col("checksum").sum()
+    key = pl.col("id") if fixed_order else ids.sort_key(pl.col("id"), design)
+    is_new = reduce(operator.xor, hashes).is_first_distinct()
+    rows = rows.with_columns(key=key).with_columns(is_new=is_new)
 
-    # As one struct, the entries stay together without the cost of keeping the rows' order.
+    # One grouping takes all that is needed: beside a second, the engine would buffer every row.
+    # As structs, the values stay together without the cost of keeping the rows' order.
     entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
-    blocks = aggregate(
-        rows, list(design.keys), entries, checksum.alias("block_checksum"), block_problem
-    ).cache()
+    new = pl.struct("id", "key", *facts).filter("is_new").implode(maintain_order=False).alias("new")
+    grouped = aggregate(rows, list(design.keys), entries, new, block_problem).cache()
+    blocks = grouped.drop("new")
 
     columns = {"id": pl.col("id"), "key": pl.col("key")}
     columns |= subjects.canonical(design, {name: pl.col(name) for name in design.subject})
-    distinct = rows.filter(pl.col("checksum").is_first_distinct())
-    distinct = distinct.select(*keys, "checksum", **columns)
+    distinct = grouped.select(*keys, "new").explode("new").unnest("new").select(*keys, **columns)
     if design.missing == "drop":
         distinct = _one_row_if_incomplete(distinct, design, [*keys, "key"])
-    roster = aggregate(distinct.sort("key"), keys, pl.col(*columns), checksum)
+    roster = aggregate(distinct.sort("key"), keys, pl.col(*columns))
     roster_table = _if_consistent(Table(roster, frozenset(columns)), blocks, design)
     return Reading(
         roster_table,
@@ -90,28 +89,19 @@ def _one_row_if_incomplete(
 
 
 def _if_consistent(roster: Table, blocks: pl.LazyFrame, design: Design) -> Table:
-    """Add whether a cohort's blocks are `irregular`, and raise at once if they are far from alike.
+    """Raise at once if a cohort's blocks are far from alike.
 
     Lining up such blocks could exhaust the memory before any later check had its turn.
     """
-    keys, size, checksum = (
-        design.keys_like("by_", "landmark"),
-        pl.col("size"),
-        pl.col("block_checksum"),
-    )
-    sizes = blocks.select(*keys, checksum, size=pl.col("entries").list.len())
-    summary = [
-        size.mean().alias("usual"),
-        size.max().alias("largest"),
-        checksum.min().alias("lowest"),
-        checksum.max().alias("highest"),
-    ]
+    keys = design.keys_like("by_", "landmark")
+    sizes = blocks.select(*keys, size=pl.col("entries").list.len())
+    summary = [pl.mean("size").alias("usual"), pl.max("size").alias("largest")]
     if (swaps := trends.across_blocks(blocks, design)) is not None:
         sizes = pl.concat([sizes, swaps], how="diagonal")
         summary.append(pl.col("swap").min())
     table = roster.join(Table(aggregate(sizes, keys, *summary)), keys)
     table = table.scalars(
-        irregular=lambda c: (c.lowest != c.checksum) | (c.highest != c.checksum),
+        checksum=lambda c: c.key.hash().sum(),
         fault=lambda c: pl.coalesce(*_faults(c, design), *([] if swaps is None else [c.swap])),
     )
     return table.pipe(lambda frame: guard(frame, pl.col("fault")).cache())
@@ -169,11 +159,12 @@ def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) ->
     blocks = blocks.with_lists(
         held=entries.eval(entry.struct.field("key")),
         **{name: entries.eval(entry.struct.field(name)) for name in scores},
-    ).vectors(at=lambda c: c.held.arg_sort())
+    )
+    blocks = blocks.vectors(at=lambda c: c.held.arg_sort())
+    blocks = blocks.join(roster.select(*keys, "id", "key", "checksum"), keys)
 
-    # Only irregular blocks need their ids looked up. The others get empty vectors.
-    wanted = {name: emptied(pl.col(name), unless=pl.col("irregular")) for name in ("id", "key")}
-    blocks = blocks.join(roster.with_lists(**wanted).select(*keys, *wanted, "irregular"), keys)
+    # Only an irregular block needs its ids looked up.
+    blocks = blocks.scalars(irregular=lambda c: c.held.hash().sum() != c.checksum)
     blocks = blocks.replace_where("irregular", held=lambda c: c.held.gather(c.at))
     blocks = blocks.alias(count="at").replace_where(
         "irregular",
@@ -186,7 +177,8 @@ def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) ->
     blocks = blocks.gather(scores, "at")
     if not design.paired:
         return blocks
-    blocks = blocks.with_lists(count=emptied(pl.col("count"), unless=pl.col("irregular")))
+    wanted = {name: emptied(pl.col(name), unless=pl.col("irregular")) for name in ("id", "count")}
+    blocks = blocks.with_lists(**wanted)
     return blocks.scalars(block_problem=lambda c: pl.coalesce(_block_problems(c, design)))
 
 

@@ -5,8 +5,8 @@ per cohort. Its predictions are the vectors `value_0`, `value_1` and so on, whic
 of the cohort's subjects.
 
 The caller's plan may give other rows each time it runs, so it has to run once. Polars drops a
-cache when it can push a filter into every branch above it, so each cache here has a branch that
-no filter passes.
+cache when it can push a filter into every branch above it, so each grouping's cache has a
+branch that no filter passes.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ from .._base.errors import problem, text
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import Prediction
+from .._vectors.table import aggregate, over
 
 # Models fitted to each horizon apart may cross for some subjects, and by chance for all of a few.
 _SHARE, _FEWEST = 0.95, 20
@@ -75,22 +76,23 @@ def across_blocks(blocks: pl.LazyFrame, design: Design) -> pl.LazyFrame | None:
     judged = {f"value_{k}": p for k, p in enumerate(design.predictions) if _must_rise(p, design)}
     if not judged or "horizon" not in design.keys or not design.paired:
         return None
-    entry = pl.element()
-    bound = (_SAMPLE / entry.len()).clip(upper_bound=0.999999) * 2.0**64
-    sample = pl.col("entries").list.eval(
-        entry.filter(entry.struct.field("key").hash() < bound.cast(pl.UInt64))
+    curve = [key for key in design.keys if key != "horizon"]
+    horizon, entry = pl.col("horizon"), pl.element()
+    is_end = over((horizon == horizon.min()) | (horizon == horizon.max()), curve)
+    # Blocks with the same subjects draw the same sample.
+    bound = ((_SAMPLE / entry.len()).clip(upper_bound=0.999999) * 2.0**64).cast(pl.UInt64)
+    key = entry.struct.field("key")
+    sample = pl.col("entries").list.eval(entry.filter(key.hash() < bound))
+    sample = sample.list.eval(entry.gather(key.arg_sort()))
+    ends = blocks.filter(is_end).select(*design.keys, sample).sort("horizon")
+    ends = aggregate(
+        ends, curve, pl.first("entries").alias("first"), pl.last("entries").alias("last")
     )
-    sample = sample.list.eval(entry.sort_by(entry.struct.field("key")))
-    curves = blocks.select(*design.keys, "block_checksum", sample).sort("horizon")
-    ends = curves.group_by([key for key in design.keys if key != "horizon"] or pl.lit(0)).agg(
-        first=pl.first("entries"),
-        last=pl.last("entries"),
-        alike=pl.first("block_checksum") == pl.last("block_checksum"),
-    )
+    alike = pl.col("first").list.eval(key) == pl.col("last").list.eval(key)
 
     def is_reversed(name: str, p: Prediction) -> pl.Expr:
         first, last = (
-            pl.when("alike").then(end).list.eval(entry.struct.field(name))
+            pl.when(alike).then(end).list.eval(entry.struct.field(name))
             for end in ("first", "last")
         )
         return (last - first).list.agg(_reversed(p, entry))
