@@ -1,6 +1,8 @@
 """How good are your risk predictions? Importing this package adds `.horizon` to Polars."""
 
 from . import _namespace as _namespace
+from ._arrays.scorer import scorer
+from ._arrays.scoring import from_arrays, score
 from ._base.errors import HorizonError, horizon_errors
 from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
@@ -51,11 +53,14 @@ __all__ = [
     "diagnose_curve",
     "distribute",
     "evaluate",
+    "from_arrays",
     "horizon_errors",
     "label",
     "leaderboard",
     "plot",
     "report",
     "roc_curve",
+    "score",
+    "scorer",
     "simulate",
 ]

@@ -90,6 +90,8 @@ def resolve(
 
 def _with_defaults(source: Source, given: Vocabulary) -> Vocabulary:
     log = given.get("time")
+    if log is None and "time" not in source.schema and "outcome" in source.schema:
+        return {**DEFAULTS, "outcome": "outcome", **given}
     if not isinstance(log, EventLog):
         return {**DEFAULTS, **given}
     entity = [column.expr for column in source.keys("on", log.on)]

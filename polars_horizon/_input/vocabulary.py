@@ -22,7 +22,8 @@ class Vocabulary(TypedDict, total=False):
     event: Boolean or 0/1, where 0 is censored. Other codes need `cause`.
     entry: When a subject comes under observation, on the scale of `time`, or as a date with
         `ph.Dates`. It is at risk at t if `entry < t <= time`.
-    outcome: A binary outcome, instead of `time`, `event` and `horizon`.
+    outcome: A binary outcome, instead of `time`, `event` and `horizon`. It is the column
+        "outcome" in a frame that has that, and no "time".
     horizon: A column, or one or more numbers, timedeltas or texts such as "30d".
     model: The column or columns that name the model, if the frame has them.
     id: The subject, if the frame has it. Long data needs it, or `id=None`, which rules out

@@ -1,0 +1,1 @@
+"""Arrays and scikit-learn estimators, as a way in to the frame methods."""

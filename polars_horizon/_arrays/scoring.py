@@ -1,0 +1,132 @@
+"""`from_arrays` and `score`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from .._base.errors import HorizonError, guard, horizon_errors
+from .._cohort.read import read
+from .._inference.weightings import Weighting
+from .._input import clock
+from .._input.resolve import resolve
+from .._input.risk import Risk, Survival
+from .._metrics.base import Metric
+from .._results.tables import evaluate
+from .shapes import Predictions, outcome_columns
+
+_PER_SUBJECT = ("weight", "cluster", "entry")
+
+
+def _wide(y: Any, predictions: Any, horizon: Any) -> tuple[pl.DataFrame, Risk, dict[str, Any]]:
+    """A row for each subject, and the arguments that score it."""
+    subjects = outcome_columns(y)
+    horizons = [] if horizon is None else clock.moments("horizon", horizon)
+    arrays = Predictions(subjects.height, horizons)
+    risk = arrays.risk(predictions)
+    has_models = isinstance(risk.form if isinstance(risk, Survival) else risk, Mapping)
+    frame = subjects.hstack(arrays.columns)
+    return frame, risk if has_models else {"risk": risk}, {"horizon": horizons or None}
+
+
+def from_arrays(y: Any, predictions: Any = None, *, horizon: Any = None) -> pl.DataFrame:
+    """Arrays as a long frame, which every method scores without further arguments.
+
+    Args:
+        y: scikit-survival's structured array, a `(time, event)` pair, or 0/1 outcomes.
+        predictions: Scores; risks, with a column for each horizon; `ph.Survival` of such a matrix,
+            or of whole curves with their `times`; scikit-survival's survival functions; lifelines'
+            frame of curves; `{horizon: array}`; or `{model: any of these}`. Without them, the
+            frame holds only the outcomes, as `ph.KaplanMeier(data=...)` takes them.
+        horizon: One or more times. One array of scores serves them all, and so suits only
+            metrics of rank.
+
+    Example:
+        >>> y = ([1, 2, 5], [1, 0, 0])
+        >>> ph.from_arrays(y, [0.9, 0.4, 0.2], horizon=3).horizon.auc()["estimate"].item()
+        1.0
+    """
+    if predictions is None:
+        return outcome_columns(y)
+    wide, risk, options = _wide(y, predictions, horizon)
+    # Which event is of interest is for the call that scores the frame to say.
+    unlabelled = wide.with_columns(event=False)
+    design = resolve(unlabelled, risk, options, needs_horizon=False)  # type: ignore[arg-type]
+    with horizon_errors():
+        blocks = read(unlabelled.lazy(), design).blocks
+        guard(blocks.frame.select("block_problem"), pl.col("block_problem")).collect()
+    outcomes = ["outcome"] if design.binary else ["time", "event"]
+    cells = [
+        wide.select(
+            pl.int_range(pl.len()).alias("id"),
+            *outcomes,
+            model=pl.lit(p.model),
+            **({} if h is None else {"horizon": pl.lit(h)}),
+            risk=1 - p.column.expr if p.survival else p.column.expr,
+        )
+        for p in design.predictions
+        for h in (design.horizons if p.horizon is None and design.horizons else [p.horizon])
+    ]
+    return pl.concat(cells, how="vertical_relaxed", rechunk=True)
+
+
+def score(
+    metric: str | Metric,
+    y: Any,
+    predictions: Any,
+    *,
+    horizon: Any = None,
+    average: Weighting | None = None,
+    **options: Any,
+) -> float:
+    """One metric of one model's predictions, or NaN where the data cannot support it.
+
+    Args:
+        metric: Any that `evaluate` takes.
+        y: The outcomes, as in `from_arrays`.
+        predictions: As in `from_arrays`.
+        horizon: One time, or several with `average`. Concordance and binary outcomes need none.
+        average: A time weighting such as `ph.Uniform()`.
+        options: Other arguments of `evaluate`. `weight`, `cluster` and `entry` are arrays.
+
+    Example:
+        >>> ph.score("auc", [0, 1, 1, 0], [0.1, 0.8, 0.3, 0.4])
+        0.75
+    """
+    import numpy as np
+
+    check_one_value(horizon, average)
+    frame, risk, arguments = _wide(y, predictions, horizon)
+    for name in _PER_SUBJECT:
+        if options.get(name) is not None:
+            values = np.asarray(options[name])
+            if values.shape != (frame.height,):
+                raise HorizonError(
+                    "bad_subject_array",
+                    "{option!o} has shape {shape}. Give a value for each of the {count} subjects.",
+                    option=name,
+                    shape=values.shape,
+                    count=frame.height,
+                )
+            frame, options[name] = frame.with_columns(pl.Series(name, values)), name
+    result = evaluate(frame, [metric], risk=risk, average=average, **arguments, **options)  # type: ignore[list-item]
+    if result.height > 1:
+        raise HorizonError(
+            "several_scores",
+            "The call gives {count} scores, not one. Pass one model, and one horizon or an "
+            "{@average}; or score the frame of `ph.from_arrays`.",
+            count=result.height,
+        )
+    value = result["estimate"].item() if result.height else None
+    return math.nan if value is None else float(value)
+
+
+def check_one_value(horizon: Any, average: Weighting | None) -> None:
+    if average is None and horizon is not None and len(clock.moments("horizon", horizon)) > 1:
+        raise HorizonError(
+            "several_horizons",
+            "Several horizons give several scores. Choose one, or pass {@average:ph.Uniform()}.",
+        )
