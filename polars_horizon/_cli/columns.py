@@ -55,6 +55,8 @@ def _spaced(name: str) -> str:
 
 _OTHER_WAYS = {
     "--time": ", or use --dates or --outcome",
+    "--dates": ", whose last value may be a date, written as 2024-12-31",
+    "--until": ", or give a date, written as 2024-12-31",
     "--horizon": ", or list times, as in --horizon 1 5, or with a unit (s, min, h, d, w, mo, y)",
 }
 

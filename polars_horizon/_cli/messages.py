@@ -42,6 +42,7 @@ _VALUES = {
     "ph.Survival(column, times": "--survival-times",
     "ph.Survival(": "--survival",
 }
+_NO_LABEL = "--event column {column!r} has no label {label!r}, only ones such as {example!r}. "
 # Kinds of error whose remedy differs in a shell.
 _TEMPLATES = {
     "durations_and_numbers": (
@@ -64,9 +65,16 @@ _TEMPLATES = {
         "if it is an event."
     ),
     "mixed_times": "{option!o} has times with a unit and without. Use one kind.",
+    "no_cohort_cause_label": _NO_LABEL + "Check the spelling of --cause.",
+    "no_cohort_censored_label": _NO_LABEL + "Name the right one with --censored.",
     "one_probability_for_horizons": (
         "{purpose} needs a probability for each horizon, but column {column!r} would serve {count} "
         "horizons. Use --risk COLUMN@TIME for each, or, to judge only ranks, --metrics auc."
+    ),
+    "outcome_not_boolean": "--outcome column {column!r} holds text. Name a case with --case.",
+    "text_event": (
+        "--event column {column!r} holds text. Name the label of the event with --case or, if "
+        "others compete with it, with --cause; and those of the censored with --censored."
     ),
     "wrong_type": "{option!o} column {column!r} has type {dtype}. Save it as {wanted}.",
 }
