@@ -12,6 +12,7 @@ from ._input.censoring import Cox, KaplanMeier, Mature, Supplied
 from ._input.dates import Dates
 from ._input.event_log import EventLog
 from ._input.risk import Survival
+from ._metrics import Metric
 from ._plot import plot
 from ._report import report
 from ._results.calibration_curve import calibration_curve
@@ -36,6 +37,7 @@ __all__ = [
     "KaplanMeier",
     "Mature",
     "Mean",
+    "Metric",
     "Piecewise",
     "RandomEffects",
     "Supplied",

@@ -2,202 +2,261 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Literal, TypedDict, Unpack
 
 import polars as pl
 import polars.selectors as cs
 
-from . import _labels
-from ._base.errors import example, message, passes
-from ._censoring import model_for
-from ._cohort import checks, subjects
-from ._cohort.scores import EXACT_INTEGERS
-from ._inference.estimates import with_estimate
+from ._base.errors import HorizonError, passes, problem
+from ._cells.cells import Cells
+from ._cells.labels import role
+from ._cohort import checks, scores, subjects
+from ._follow_up.inputs import Inputs
+from ._inference.estimates import concluded
 from ._input import clock
+from ._input import outcome as outcomes
 from ._input.columns import Column, IntoColumn, named
 from ._input.design import Design
-from ._input.resolve import check_cause, check_choices
+from ._input.resolve import check_choices
+from ._input.risk import Prediction
 from ._input.vocabulary import DEFAULTS
-from ._metrics.auc import AUC
-from ._metrics.base import Request
-from ._vectors.table import Row, Table
+from ._metrics import Metric
+from ._vectors.layout import Layer
+from ._vectors.sheet import Sheet
+from ._vectors.table import Table
+from ._vectors.values import Reader, Scalar, Value
 
-AtHorizon = Literal["unknown", "control"]
+Horizon = IntoColumn | clock.Moment
+
+
+class _Events(TypedDict, total=False):
+    cause: int | str | None
+    censored: str | int | Sequence[str] | Sequence[int] | None
+    censored_at_horizon: Literal["auto", "unknown", "control"]
 
 
 class HorizonExpr:
-    """Labels and the AUC for your own `with_columns`, `over` and `group_by().agg`.
+    """Labels and metrics for `with_columns`, `over`, `group_by`, `group_by_dynamic` and `rolling`.
 
     Each group is one cohort at one horizon, with its own Kaplan-Meier curve of censoring. Missing
-    and invalid values raise. The frame methods have the other options.
+    and invalid values raise. All methods take `cause`, `censored` and `censored_at_horizon`; the
+    frame methods have the other options.
     """
 
     def __init__(self, expr: pl.Expr) -> None:
         self._expr = expr
 
-    def role(
-        self,
-        event: IntoColumn,
-        horizon: IntoColumn | clock.Moment,
-        *,
-        cause: int | str | None = None,
-        censored_at_horizon: AtHorizon = "unknown",
-    ) -> pl.Expr:
+    def role(self, event: IntoColumn, horizon: Horizon, **options: Unpack[_Events]) -> pl.Expr:
         """On a time: "case", "control", "competing" or "censored" at the horizon.
 
         Example:
             >>> cohort.select(pl.col("time").horizon.role("event", 2))["role"].to_list()[:4]
             ['case', 'case', 'censored', 'control']
         """
-        cohort = _Cohort(self._expr, event, horizon, cause, censored_at_horizon)
-        time, status = cohort.columns["time"], cohort.columns["status"]
-        is_past = subjects.is_past(time, status, Row(lambda _: cohort.cutoff), cohort.design)
-        valid = cohort.run(lambda table: table.with_columns(result=pl.lit(True)))
-        return pl.when(valid).then(_labels.role(is_past, status)).alias("role")
+        group = _Group({"time": self._expr, "event": event}, horizon, options)
+        return group.per_row(lambda cells, c: role(cells.follow_up, c)).alias("role")
 
-    def ipcw(
-        self,
-        event: IntoColumn,
-        horizon: IntoColumn | clock.Moment,
-        *,
-        cause: int | str | None = None,
-        censored_at_horizon: AtHorizon = "unknown",
-    ) -> pl.Expr:
+    def ipcw(self, event: IntoColumn, horizon: Horizon, **options: Unpack[_Events]) -> pl.Expr:
         """On a time: the censoring weight, or null where follow-up does not reach the horizon.
 
         Example:
             >>> cohort.select(pl.col("time").horizon.ipcw("event", 4))["ipcw"].round(4).to_list()
             [1.0, 1.0, 0.0, 0.0, 2.0, 2.0]
         """
-        cohort = _Cohort(self._expr, event, horizon, cause, censored_at_horizon)
-
-        def weigh(table: Table) -> Table:
-            labels = cohort.labelled(table)
-            return labels.vectors(result=lambda c: _labels.ipcw(c).gather(c.order.arg_sort()))
-
-        weights = cohort.run(weigh).explode().alias("ipcw")
-        return weights.over(_as_expr(horizon)) if isinstance(horizon, str | pl.Expr) else weights
+        group = _Group({"time": self._expr, "event": event}, horizon, options)
+        return group.per_row(Cells.ipcw).alias("ipcw")
 
     def auc(
-        self,
-        time: IntoColumn,
-        event: IntoColumn,
-        horizon: IntoColumn | clock.Moment,
-        *,
-        cause: int | str | None = None,
-        censored_at_horizon: AtHorizon = "unknown",
+        self, time: IntoColumn, event: IntoColumn, horizon: Horizon, **options: Unpack[_Events]
     ) -> pl.Expr:
-        """On a risk: the AUC at the horizon, or null where the data cannot support one.
+        """On a risk: `score("auc", ...)`.
 
         Example:
             >>> cohort.select(pl.col("risk").horizon.auc("time", "event", 4)).item()
             0.75
         """
-        cohort = _Cohort(_as_expr(time), event, horizon, cause, censored_at_horizon)
-        score = self._expr.cast(pl.Float64)
-        inexact = _is(self._expr, cs.integer()) & (score.abs() >= EXACT_INTEGERS)
-        problem = pl.coalesce(
-            message(
-                "The risk has the value ",
-                example(
-                    score,
-                    ~score.is_finite().fill_null(False) | inexact,
-                ),
-                ". Scores are finite, and integers below 2^53. The frame methods have `missing=`.",
-            ),
-            pl.when(cohort.cutoff.min() != cohort.cutoff.max()).then(
-                pl.lit("The horizon varies within a group. Group by it, with `over` or `group_by`.")
-            ),
-        )
+        return self.score("auc", time=time, event=event, horizon=horizon, **options)
 
-        def estimate(table: Table) -> Table:
-            labels = cohort.labelled(table).gather(["score"], "order")
-            labels = labels.with_columns(incomplete=pl.lit(False), is_signed=pl.lit(True))
-            cells = _labels.with_scores(labels, cohort.design)
-            return with_estimate(AUC.score(cells, Request(cohort.design))).alias(result="estimate")
+    def score(
+        self,
+        metric: str | Metric,
+        *,
+        time: IntoColumn = "time",
+        event: IntoColumn = "event",
+        horizon: Horizon | None = "horizon",
+        outcome: IntoColumn | None = None,
+        weight: IntoColumn | None = None,
+        **options: Unpack[_Events],
+    ) -> pl.Expr:
+        """On a risk: any metric that fits no model, or null where the data cannot support it.
 
-        return cohort.run(estimate, problem, score=score).alias("auc")
+        The result is named after the metric. Several columns or a selector give one result each,
+        named after the column.
+
+        Example:
+            >>> cohort.select(pl.col("risk").horizon.score("ppv(count=2)", outcome="event")).item()
+            1.0
+        """
+        chosen = metric if isinstance(metric, Metric) else Metric(metric)
+        columns = {"time": time, "event": event}
+        if outcome is not None:
+            given = {"time": time, "event": event, "horizon": horizon, **options}
+            outcomes.check_binary({**DEFAULTS, **given})  # type: ignore[typeddict-item]
+            columns, horizon = {"event": outcome}, None
+        elif horizon is None and chosen.needs_horizon:
+            raise clock.no_horizon()
+        columns |= {} if weight is None else {"weight": weight}
+
+        def estimate(cells: Cells) -> tuple[Value, Scalar | None]:
+            score = chosen.score(cells)
+            if chosen.needs_curves or cells.sheet.calls_python:
+                raise HorizonError(
+                    "not_an_expression",
+                    "`{metric}` fits a model or reads whole curves, which an expression cannot. "
+                    "Use `evaluate`, with the groups in {@by}.",
+                    metric=chosen.name,
+                )
+            return concluded(cells, score)[0], score.problem
+
+        purpose = f"`{chosen.name}`" if chosen.needs_probability else None
+        result = _Group(columns, horizon, options, self._expr, purpose).run(estimate)
+        return result if self._expr.meta.has_multiple_outputs() else result.alias(chosen.name)
 
 
-class _Cohort:
-    """One group's subjects. Their types are unknown here, so the plan checks them."""
+class _Group:
+    """One group's subjects. Their types are unknown here, so the plan compares them."""
 
     def __init__(
         self,
-        time: pl.Expr,
-        event: IntoColumn,
-        horizon: IntoColumn | clock.Moment,
-        cause: int | str | None,
-        censored_at_horizon: AtHorizon,
+        given: dict[str, IntoColumn],
+        horizon: Horizon | None,
+        options: _Events,
+        risk: pl.Expr | None = None,
+        probabilities_for: str | None = None,
     ) -> None:
-        check_choices({**DEFAULTS, "censored_at_horizon": censored_at_horizon})
-        raw = {"time": time, "event": _as_expr(event)}
-        dtypes = {
-            "time": pl.Float64(),
-            "event": pl.String() if isinstance(cause, str) else pl.Float64(),
-        }
-        raw = {name: expr.cast(dtypes[name], strict=False) for name, expr in raw.items()}
-        subject = {
-            name: Column(
-                expr, expr.meta.output_name(raise_if_undetermined=False) or name, dtypes[name]
-            )
-            for name, expr in raw.items()
-        }
-        check_cause(subject["event"], cause, None)
-        self.design = Design(subject, cause=cause, censored_at_horizon=censored_at_horizon)
-        self.columns = subjects.canonical(self.design, raw)
+        for name in options.keys() - _Events.__optional_keys__:
+            raise TypeError(f"Got an unexpected keyword argument {name!r}")
+        check_choices({**DEFAULTS, **options})
+        cause, censored = options.get("cause"), outcomes.censored_values(options.get("censored"))
+        self._raw = {name: _as_expr(column) for name, column in given.items()}
+        self._horizon, self._risk = None if horizon is None else _as_expr(horizon), risk
+        kinds = {"event": pl.String()} if isinstance(cause, str) else {}
+        subject = {name: _column(name, e, kinds.get(name)) for name, e in self._raw.items()}
+        outcomes.check_cause(subject["event"], cause, censored)
+        self._design = Design(
+            subject,
+            keys={} if self._horizon is None else {"horizon": _column("horizon", self._horizon)},
+            # As integers, which have one check more than floats.
+            predictions=[Prediction("risk", None, Column(pl.lit(0), "risk", pl.Int64()))],
+            binary="time" not in given,
+            cause=cause,
+            censored=censored,
+            censored_at_horizon=options.get("censored_at_horizon", "auto"),
+            probabilities_for=probabilities_for,
+        )
 
-        moment = _as_expr(horizon)
-        number = moment.cast(pl.Float64)
+    def per_row(self, formula: Callable[[Cells, Reader], pl.Expr]) -> pl.Expr:
+        def in_row_order(cells: Cells) -> tuple[Value, None]:
+            order = cells.follow_up.inputs.cohorts.vector("order")
+            return cells.vector(lambda c: formula(cells, c).gather(c[order].arg_sort())), None
+
+        values = self.run(in_row_order).explode()
+        assert self._horizon is not None
+        return values.over(self._horizon) if self._horizon.meta.root_names() else values
+
+    def run(self, step: Callable[[Cells], tuple[Value, Scalar | None]]) -> pl.Expr:
+        """Check the subjects and scores, and take a step that gives a result and its problem."""
+        design, raw = self._design, {name: c.expr for name, c in self._design.subject.items()}
+        vectors = {name: v.implode() for name, v in subjects.canonical(design, raw).items()}
+        fields = vectors | self._times()
+        table = checks.checked(Table((), frozenset([*vectors, "score"])), design)
+        table = subjects.in_time_order(table, design)
+        if self._risk is None:
+            row = pl.struct(score=vectors["status"].cast(pl.List(pl.Float64)), is_integer=False)
+        else:
+            row = _scores(self._risk)
+            table = table.gather(["score"], "order")
+        name = "risk" if self._risk is None else _name(self._risk, "risk")
+        fields |= {"offset": pl.lit(0.0), "precision": pl.lit(0), "column": pl.lit(name)}
+        row = row.struct.with_fields(**fields)
+        if self._risk is not None:
+            table = table.with_columns(precision=table.column("is_narrow").cast(pl.Int64))
+
+        layer = Layer(scores.checked(table, design))
+        sheet, cutoff = Sheet(layer), layer.scalar("cutoff")
+        cells = Cells.of(Inputs(design, sheet, layer, layer, cutoff, cutoff, cutoff))
+        result, its_problem = step(cells)
+        wrong = cells.problem(its_problem)
+        checked = sheet.of_lists(lambda c: pl.when(passes(c[wrong])).then(c[result]))
+        return sheet.table({"result": checked}).applied_to(row, "result")
+
+    def _times(self) -> dict[str, pl.Expr]:
+        """The horizon, its `cutoff` on the scale of the times, and any conflict of types."""
+        design, raw, moment = self._design, self._raw, self._horizon
+        is_text = _is(raw["event"], cs.string(include_categorical=True) | cs.enum())
+        conflicts = [
+            pl.when(is_text != isinstance(design.cause, str)).then(
+                problem(
+                    "event_and_cause_differ",
+                    "The event and {@cause} differ in kind. Text events need a label as {@cause}.",
+                )
+            )
+        ]
+        if moment is None:
+            cutoff = pl.lit(0.0 if design.binary else float("inf"), pl.Float64)
+            return {"cutoff": cutoff, "block_problem": conflicts[0]}
+        time, first = raw["time"], moment.first()
+        number = first.cast(pl.Float64)
         narrow = pl.when(_is(moment, cs.by_dtype(pl.Float32))).then(number).cast(pl.Float32)
         typed = pl.coalesce(clock.as_typed(narrow, pl.Float32()), number)
-        like_time = moment.cast(pl.dtype_of(time), strict=False).cast(pl.Float64)
-        self.cutoff = (
-            pl.when(_is(time, cs.duration() | cs.by_dtype(pl.Float32)))
-            .then(like_time)
-            .otherwise(typed)
-        )
-        is_text = _is(_as_expr(event), cs.string(include_categorical=True) | cs.enum())
-        self._problem = pl.coalesce(
-            pl.when(is_text != isinstance(cause, str)).then(
-                pl.lit(
-                    "The event and `cause` differ in kind. For text events, name one with `cause=`."
+        like_time = first.cast(pl.dtype_of(time), strict=False).cast(pl.Float64)
+        mixed = _is(time, cs.duration()) != _is(moment, cs.duration())
+        conflicts += [
+            pl.when(mixed | ~_is(time, cs.duration() | cs.numeric())).then(
+                problem(
+                    "time_and_horizon_differ",
+                    "The time and the horizon differ in kind. Use numbers or Durations for both.",
                 )
             ),
             pl.when(
-                (_is(time, cs.duration()) != _is(moment, cs.duration()))
-                | ~_is(time, cs.duration() | cs.numeric())
+                (moment.min() != moment.max()) | (moment.has_nulls() & first.is_not_null())
             ).then(
-                pl.lit(
-                    "The time and the horizon differ in kind. Use numbers or Durations for both."
+                problem(
+                    "horizon_varies",
+                    "The horizon varies within a group. Group by it, with `over` or `group_by`.",
                 )
             ),
-            message(
-                "The horizon has the value ",
-                example(number, clock.is_invalid(number)),
-                f". {clock.VALID_TIMES}",
-            ),
-        )
-
-    def run(self, step: Callable[[Table], Table], *problems: pl.Expr, **more: pl.Expr) -> pl.Expr:
-        """Check the subjects, take a step that adds `result`, and return that."""
-        vectors = {name: expr.implode() for name, expr in (self.columns | more).items()}
-        early = pl.coalesce(self._problem, *problems).first()
-        cutoff = self.cutoff.first()
-        fields = vectors | {"cutoff": cutoff, "cutoff_low": cutoff, "early": early}
-        row = pl.struct(value.alias(name) for name, value in fields.items())
-        table = step(checks.checked(Table((), frozenset(vectors)), self.design))
-        valid = passes(pl.coalesce(table.column("early"), table.column("problem")))
-        done = table.with_columns(result=pl.when(valid).then(table.column("result")))
-        return done.applied_to(row, "result")
-
-    def labelled(self, table: Table) -> Table:
-        ordered = subjects.in_time_order(subjects.at_landmarks(table, self.design), self.design)
-        return _labels.label(model_for(self.design).fit(ordered), self.design)
+        ]
+        rounded = _is(time, cs.duration() | cs.by_dtype(pl.Float32))
+        return {
+            "horizon": pl.when(moment.len() > 0).then(number).otherwise(0.0),
+            "cutoff": pl.when(rounded).then(like_time).otherwise(typed),
+            "block_problem": pl.coalesce(conflicts),
+        }
 
 
-def _as_expr(given: IntoColumn | clock.Moment) -> pl.Expr:
+def _scores(risk: pl.Expr) -> pl.Expr:
+    """A struct for each of the columns. `pl.struct` itself would take them all into one."""
+    values = pl.element().explode(keep_nulls=False)
+    row = pl.struct(
+        score=pl.element().cast(pl.List(pl.Float64)),
+        is_integer=_is(values, cs.integer()),
+        is_narrow=_is(values, cs.by_dtype(pl.Float32)),
+    )
+    return risk.implode().implode().list.eval(row).list.first()
+
+
+def _name(expr: pl.Expr, otherwise: str) -> str:
+    return expr.meta.output_name(raise_if_undetermined=False) or otherwise
+
+
+def _column(name: str, expr: pl.Expr, dtype: pl.DataType | None = None) -> Column:
+    dtype = dtype or pl.Float64()
+    return Column(expr.cast(dtype, strict=False), _name(expr, name), dtype)
+
+
+def _as_expr(given: Horizon) -> pl.Expr:
     if isinstance(given, str | pl.Expr):
         return named(given) if isinstance(given, str) else given
     return pl.lit(clock.moments("horizon", [given])[0])

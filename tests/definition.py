@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
+import polars_horizon as ph
 
-def newton(gradient_and_information, size):
+WITHOUT_MASSES = ("harrell_c", "incident_auc", "antolini_c")
+
+
+def newton(gradient_and_information, size, steps=12):
     point = np.zeros(size)
-    for _ in range(12):
+    for _ in range(steps):
         gradient, information = gradient_and_information(point)
         point = point + np.linalg.solve(information, gradient)
     return point
@@ -25,15 +30,35 @@ class Cell:
     weight: np.ndarray
     stratum: np.ndarray
     covariates: np.ndarray | None = None
+    entry: np.ndarray | None = None
+    supplied: tuple | None = None  # G(T-) and G(h)
     controls: str = "non_cases"
-    censored_at_horizon: str = "unknown"
+    censored_at_horizon: str = "auto"
+    by_risk: bool = False  # whether the calibration fits let G depend on the risk
+
+    def at_risk(self, t):
+        return (self.time >= t) & (True if self.entry is None else self.entry < t)
+
+    def at_risk_after(self, t):
+        return (self.time > t) & (True if self.entry is None else self.entry <= t)
 
     def at_risk_of_censoring(self, t):
-        return (self.time > t) | ((self.time == t) & (self.event == 0))
+        return self.at_risk_after(t) | ((self.time == t) & (self.event == 0))
+
+    @cached_property
+    def strata(self):
+        counted = self.weight > 0
+        return [counted & (self.stratum == s) for s in np.unique(self.stratum[counted])]
+
+    @cached_property
+    def ends_at_horizon(self):
+        if self.censored_at_horizon != "auto":
+            return self.censored_at_horizon == "control"
+        return not all(self.at_risk_after(self.horizon)[s].any() for s in self.strata)
 
     @cached_property
     def censorings(self):
-        times = np.unique(self.time[self.event == 0])
+        times = np.unique(self.time[(self.event == 0) & (self.weight > 0)])
         return [
             (t, (self.time == t) & (self.event == 0), self.at_risk_of_censoring(t)) for t in times
         ]
@@ -56,16 +81,26 @@ class Cell:
     def g(self, t, *, before):
         """G(t | Z) or G(t- | Z) for every subject."""
         g = np.ones(len(self.time))
-        for s, leaving, at_risk in self.censorings:
-            if s > t or (before and s == t):
+        if self.entry is not None:
+            for s in self.strata:
+                w, free = self.weight * s, 1.0
+                for u in np.unique(self.time[s & (self.event > 0)]):
+                    if u < t or (u == t and not before):
+                        free *= 1 - w @ ((self.time == u) & (self.event > 0)) / (
+                            w @ self.at_risk(u)
+                        )
+                g[s] = w @ (self.at_risk(t) if before else self.event_free) / (w.sum() * free)
+            return g
+        for u, leaving, at_risk in self.censorings:
+            if u > t or (before and u == t):
                 break
             if self.covariates is not None:
                 ratio = self.hazard_ratio
                 g *= np.exp(-ratio * (self.weight @ leaving) / (self.weight @ (ratio * at_risk)))
                 continue
-            for stratum in np.unique(self.stratum[leaving]):
-                w = self.weight * (self.stratum == stratum)
-                g[self.stratum == stratum] *= (w @ (at_risk & ~leaving)) / (w @ at_risk)
+            for s in self.strata:
+                if (s & leaving).any():
+                    g[s] *= (self.weight @ (s & at_risk & ~leaving)) / (self.weight @ (s & at_risk))
         return g
 
     @cached_property
@@ -74,27 +109,38 @@ class Cell:
 
     @cached_property
     def g_horizon(self):
-        return self.g(self.horizon, before=self.censored_at_horizon == "control")
+        if self.supplied is not None:
+            return self.supplied[1]
+        return self.g(self.horizon, before=self.ends_at_horizon and self.entry is None)
 
     @cached_property
     def event_free(self):
-        if self.censored_at_horizon == "control":
+        if self.ends_at_horizon:
             return self.at_risk_of_censoring(self.horizon)
-        return self.time > self.horizon
+        return self.at_risk_after(self.horizon)
 
     @cached_property
     def case(self):
         return (self.time <= self.horizon) & (self.event == 1)
 
     @cached_property
-    def mass(self):
+    def ipcw(self):
         ipcw = np.zeros(len(self.time))
-        for i, t in enumerate(self.time):
+        for i in np.flatnonzero(self.weight):
+            t = self.time[i]
             if self.event_free[i]:
                 ipcw[i] = 1 / self.g_horizon[i]
-            elif self.event[i] > 0:
-                ipcw[i] = 1 / self.g_before[t][i]
-        return self.weight * ipcw
+            elif self.event[i] > 0 and t <= self.horizon:
+                ipcw[i] = 1 / (self.g_before[t] if self.supplied is None else self.supplied[0])[i]
+        return ipcw
+
+    @cached_property
+    def mass(self):
+        return self.weight * self.ipcw
+
+    @cached_property
+    def population(self):
+        return self.weight if self.entry is None else self.mass
 
     @cached_property
     def control(self):
@@ -102,25 +148,40 @@ class Cell:
 
     @cached_property
     def wins(self):
-        return (np.sign(self.risk[:, None] - self.risk) + 1) / 2
+        return (self.risk[:, None] > self.risk) + (self.risk[:, None] == self.risk) / 2
+
+    def is_followed(self, s):
+        complete = (self.event[s] > 0).all()
+        if self.entry is not None:
+            end = self.time[s].max() if complete else np.inf
+            for t in [0, *self.time[s & (self.time <= self.horizon) & (self.time < end)]]:
+                present = self.event_free if t == self.horizon else self.at_risk_after(t)
+                all_left = (s & self.at_risk(t)).any() and not (
+                    s & self.at_risk(t) & ~((self.time == t) & (self.event > 0))
+                ).any()
+                if all_left or not (s & present).any():
+                    return False
+        return complete or self.event_free[s].any() or self.horizon == np.inf
 
     def estimate(self, metric):
-        """The metric, or None where it is undefined."""
-        if metric not in ("harrell_c", "incident_auc"):
-            unfollowed = self.covariates is not None and not self.event_free.any()
-            if unfollowed or (self.g_horizon == 0).any():
-                return None
+        """The metric, given as its text, or None where it is undefined."""
+        name, _, settings = ph.Metric(metric).name.partition("(")
+        if not self.strata:
+            return None
         with np.errstate(all="ignore"):
-            value = getattr(self, metric)()
+            if name not in WITHOUT_MASSES and not all(map(self.is_followed, self.strata)):
+                return None
+            value = eval(f"self.{name}({settings or ')'}")
         return None if np.isnan(value) else float(value)
 
     def influence(self, metric, step=1e-5):
         """Each subject's weight times the numerical derivative of the estimate in it."""
+        estimate = metric if callable(metric) else lambda cell: cell.estimate(metric)
 
         def moved(i, change):
             weight = self.weight.copy()
             weight[i] *= 1 + change
-            return replace(self, weight=weight).estimate(metric)
+            return estimate(replace(self, weight=weight))
 
         return np.array(
             [(moved(i, step) - moved(i, -step)) / (2 * step) for i in range(len(self.time))]
@@ -132,17 +193,29 @@ class Cell:
     def auc(self):
         return self.share_won(np.outer(self.mass * self.case, self.mass * self.control))
 
+    def partial_auc(self, max_fpr):
+        cuts = [np.inf, *np.unique(self.risk)[::-1]]
+        fpr = np.array([1 - self.specificity(threshold=cut) for cut in cuts])
+        tpr = np.array([self.sensitivity(threshold=cut) for cut in cuts])
+        area = 0.0
+        for x0, x1, y0, y1 in zip(fpr, fpr[1:], tpr, tpr[1:], strict=False):
+            if x1 > x0 and x0 < max_fpr:
+                width = min(x1, max_fpr) - x0
+                area += width * (y0 + (y1 - y0) * width / (x1 - x0) / 2)
+        defined = (fpr + tpr).sum() * 0
+        return defined + (1 + (area - max_fpr**2 / 2) / (max_fpr - max_fpr**2 / 2)) / 2
+
     def brier(self, risk=None):
         return (
             self.mass @ (self.case - (self.risk if risk is None else risk)) ** 2 / self.weight.sum()
         )
 
-    def observed(self):
+    def observed_risk(self):
         return self.mass @ self.case / self.mass.sum()
 
     def ipa(self):
-        both = self.case.any() and (self.mass * ~self.case).any()
-        return 1 - self.brier() / self.brier(self.observed()) if both else np.nan
+        both = (self.mass * self.case).any() and (self.mass * ~self.case).any()
+        return 1 - self.brier() / self.brier(self.observed_risk()) if both else np.nan
 
     def log_loss(self):
         return (
@@ -150,66 +223,231 @@ class Cell:
         )
 
     def calibration_in_the_large(self):
-        return np.average(self.risk, weights=self.weight) - self.observed()
+        return np.average(self.risk, weights=self.population) - self.observed_risk()
 
     def oe_ratio(self):
-        return self.observed() / np.average(self.risk, weights=self.weight)
+        return self.observed_risk() / np.average(self.risk, weights=self.population)
 
     def average_precision(self):
         if not (self.mass * ~self.case).any():
             return np.nan
-        flagged = self.risk >= self.risk[self.case, None]
+        case = self.case & (self.mass > 0)
+        flagged = self.risk >= self.risk[case, None]
         precision = flagged @ (self.mass * self.case) / (flagged @ self.mass)
-        return self.mass[self.case] @ precision / self.mass[self.case].sum()
+        return self.mass[case] @ precision / self.mass[case].sum()
 
-    @cached_property
-    def comparable(self):
-        t = self.time
-        later = (t > t[:, None]) | ((t == t[:, None]) & (self.event != 1))
-        return later * np.outer(self.weight * self.case, self.weight)
+    def pairs(self, weighted):
+        pairs = np.zeros((len(self.time), len(self.time)))
+        for i in np.flatnonzero(self.case & (self.weight > 0)):
+            t = self.time[i]
+            competed = (self.event == 2) & (self.time <= t)
+            later = self.at_risk(t) & ~competed & ~((self.time == t) & (self.event == 1))
+            if weighted:
+                later = np.divide(later, self.g_before[t], out=later * 0.0, where=later)
+                pairs[i] = self.mass[i] * (later * self.weight + competed * self.mass)
+            else:
+                pairs[i] = self.weight[i] * (later | competed) * self.weight
+        return pairs
 
     def harrell_c(self):
-        return self.share_won(self.comparable)
+        return self.share_won(self.pairs(weighted=False))
 
     def uno_c(self):
-        pairs = self.comparable.copy()
+        return self.share_won(self.pairs(weighted=True))
+
+    def antolini_c(self):
+        """`risk` has a column for each whole time from 0."""
+        pairs, won = self.pairs(weighted=False), 0
         for i in np.flatnonzero(self.case):
-            g = self.g_before[self.time[i]]
-            pairs[i] /= g[i] * g
-        return self.share_won(pairs)
+            risk = self.risk[:, int(self.time[i])]
+            won += pairs[i] @ ((risk[i] > risk) + (risk[i] == risk) / 2)
+        return won / pairs.sum()
 
     def incident_auc(self, window=1):
         near = (self.event == 1) & (abs(self.time - self.horizon) <= window)
-        later = (self.time > self.time[:, None]) * self.weight
+        later = np.array([self.at_risk(t) & (self.time > t) for t in self.time]) * self.weight
         near &= later.any(axis=1)
         ranks = (later * self.wins)[near].sum(axis=1) / later[near].sum(axis=1)
         return self.weight[near] @ ranks / self.weight[near].sum()
 
+    def flags(self, threshold=None, top=None, count=None, sensitivity=None, specificity=None):
+        """The share of each subject that the rule flags."""
+        if threshold is not None:
+            return (self.risk >= threshold) * 1.0
+        if count:
+            budget, left = np.ones(len(self.risk)), count
+        elif specificity:
+            budget = self.mass * self.control
+            left = (1 - specificity) * budget.sum()
+        else:
+            budget = self.population if top else self.mass * self.case
+            left = (top or sensitivity) * budget.sum()
+        flags = np.full(len(self.risk), 0.0 if budget.any() else np.nan)
+        for risk in np.unique(self.risk)[::-1] if budget.any() else ():
+            cost = budget @ (self.risk == risk)
+            if left < 1e-11 and (cost > 0 or not specificity):
+                break
+            flags[self.risk == risk] = min(1, left / cost) if cost else 1
+            if cost > left + 1e-11:
+                break
+            left -= cost
+        return flags
+
+    def sensitivity(self, **rule):
+        return self.mass @ (self.case * self.flags(**rule)) / (self.mass @ self.case)
+
+    def specificity(self, **rule):
+        return self.mass @ (self.control * (1 - self.flags(**rule))) / (self.mass @ self.control)
+
+    def ppv(self, **rule):
+        return self.mass @ (self.case * self.flags(**rule)) / (self.mass @ self.flags(**rule))
+
+    def npv(self, **rule):
+        negative = (1 - self.flags(**rule)).round(14)
+        return self.mass @ (self.control * negative) / (self.mass @ negative)
+
+    def lift(self, **rule):
+        return self.ppv(**rule) / self.observed_risk()
+
+    def flagged(self, **rule):
+        return np.average(self.flags(**rule), weights=self.population)
+
+    def cutoff(self, **rule):
+        flags = self.flags(**rule)
+        lowest = self.risk[(flags > 0) & (self.weight > 0)].min(initial=np.inf)
+        return rule.get("threshold", lowest + flags.sum() * 0)
+
+    def net_benefit(self, threshold):
+        gain = np.where(self.case, 1, -threshold / (1 - threshold))
+        return self.mass @ (gain * (self.risk >= threshold)) / self.mass.sum()
+
+    @cached_property
+    def for_calibration(self):
+        """With a stratum for each group of risk, if G may depend on it."""
+        if not self.by_risk:
+            return self
+        ordered, normal = np.sort(self.risk[self.weight > 0]), NormalDist()
+        throughout = self.event_free & (True if self.entry is None else self.entry == 0)
+        followed, cuts = self.risk[throughout & (self.weight > 0)], {}
+        for k in range(1, 12):
+            cut = ordered[int(normal.cdf(1.5 * normal.inv_cdf(k / 12)) * (len(ordered) - 1))]
+            if min((followed < cut).sum(), (followed >= cut).sum()) >= 10:
+                cuts.setdefault((followed < cut).sum() // 10, cut)
+        groups = np.searchsorted(list(cuts.values()), self.risk, "right")
+        rule = "control" if self.ends_at_horizon else "unknown"
+        return replace(self, stratum=groups, censored_at_horizon=rule)
+
     def logistic(self, terms, offset=0):
+        mass = self.for_calibration.mass
+
         def derivatives(beta):
             p = 1 / (1 + np.exp(-terms @ beta - offset))
-            return (self.mass * (self.case - p)) @ terms, (
-                terms.T * self.mass * p * (1 - p)
-            ) @ terms
+            return (mass * (self.case - p)) @ terms, (terms.T * mass * p * (1 - p)) @ terms
 
         return newton(derivatives, terms.shape[1])
 
+    def pseudo(self, terms, offset=0):
+        change = self.influence("observed_risk") / self.weight
+        values = self.observed_risk() + self.weight.sum() * change
+
+        def derivatives(beta):
+            hazard = np.exp(terms @ beta + offset)
+            slope, error = hazard * np.exp(-hazard), values - 1 + np.exp(-hazard)
+            return (self.weight * slope * error) @ terms, (terms.T * self.weight * slope**2) @ terms
+
+        return newton(derivatives, terms.shape[1], steps=100)
+
+    def cox(self):
+        """Efron's likelihood."""
+        x = np.log(-np.log(1 - self.risk))
+
+        def derivatives(beta):
+            gradient, information = 0, 0
+            for t in np.unique(self.time[self.case]):
+                tied = self.case & (self.time == t) & (self.weight > 0)
+                gradient += self.weight @ (tied * x)
+                for k in range(tied.sum()):
+                    share = (
+                        self.weight * np.exp(beta * x) * (self.at_risk(t) - tied * k / tied.sum())
+                    )
+                    mean = share @ x / share.sum()
+                    gradient -= self.weight[tied].mean() * mean
+                    information += self.weight[tied].mean() * share @ (x - mean) ** 2 / share.sum()
+            return np.array([gradient]), np.array([[information]])
+
+        return newton(derivatives, 1)[0]
+
+    def line(self, method, *, free_slope):
+        x = np.log(self.risk / (1 - self.risk) if method == "logistic" else -np.log(1 - self.risk))
+        fit, terms = getattr(self, method), np.column_stack([np.ones(len(x)), x])
+        return fit(terms) if free_slope else fit(terms[:, :1], x)
+
+    def calibration_intercept(self, method="logistic"):
+        return self.line(method, free_slope=False)[0]
+
+    def calibration_joint_intercept(self, method="logistic"):
+        return self.line(method, free_slope=True)[0]
+
+    def calibration_slope(self, method="logistic"):
+        return self.cox() if method == "cox" else self.line(method, free_slope=True)[1]
+
     @cached_property
-    def terms(self):
-        return np.column_stack([np.ones(len(self.risk)), np.log(self.risk / (1 - self.risk))])
+    def knots(self):
+        x, mass = np.log(self.risk / (1 - self.risk)), self.for_calibration.mass
+        reached = np.array([mass @ (x <= value) for value in x]) / mass.sum() + 1e-12
+        return np.unique([x[reached >= level].min() for level in (0.05, 0.35, 0.65, 0.95)])
 
-    def calibration_intercept(self):
-        return self.logistic(self.terms[:, :1], self.terms[:, 1])[0]
+    def smooth(self, risks, knots=None):
+        *inner, a, b = self.knots if knots is None else knots
 
-    def calibration_joint_intercept(self):
-        return self.logistic(self.terms)[0]
+        def spline(risk):
+            x = np.log(risk / (1 - risk))
 
-    def calibration_slope(self):
-        return self.logistic(self.terms)[1]
+            def cube(knot):
+                return np.maximum(x - knot, 0) ** 3
 
-    def net_benefit(self, threshold=0.4):
-        gain = np.where(self.case, 1, -threshold / (1 - threshold))
-        return self.mass @ (gain * (self.risk >= threshold)) / self.mass.sum()
+            bends = [cube(k) - (cube(a) * (b - k) - cube(b) * (a - k)) / (b - a) for k in inner]
+            return np.column_stack([np.ones(len(x)), x, *bends])
+
+        return 1 / (1 + np.exp(-spline(risks) @ self.logistic(spline(self.risk))))
+
+    @cached_property
+    def gaps(self):
+        return abs(self.smooth(self.risk) - self.risk)
+
+    def ici(self):
+        return np.average(self.gaps, weights=self.population)
+
+    def gap_quantile(self, level):
+        order = np.lexsort([self.population, self.gaps.round(10)])
+        order = order[self.population[order] > 0]
+        middles = self.population[order].cumsum() - self.population[order] / 2
+        return np.interp(middles[0] + level * np.ptp(middles), middles, self.gaps[order])
+
+    def e50(self):
+        return self.gap_quantile(0.5)
+
+    def e90(self):
+        return self.gap_quantile(0.9)
+
+    def emax(self):
+        return self.gap_quantile(1)
+
+    def observed_in(self, members):
+        own_curve = self.covariates is None and self.supplied is None and len(self.strata) == 1
+        rule = "control" if self.ends_at_horizon else "unknown"
+        alone = replace(self, weight=self.weight * members, censored_at_horizon=rule)
+        if not alone.is_followed(alone.weight > 0):
+            return np.nan
+        mass = (alone if own_curve else self).mass * members
+        return mass @ self.case / mass.sum()
+
+    def ece(self, bins):
+        total, which = 0, np.searchsorted(bins[1:-1], self.risk, "right")
+        for members in (which == k for k in np.unique(which[self.weight > 0])):
+            weight = self.population * members
+            total += abs(self.observed_in(members) * weight.sum() - weight @ self.risk)
+        return total / self.population.sum()
 
 
 def standard_error(influence, cluster=None):
@@ -218,7 +456,9 @@ def standard_error(influence, cluster=None):
     return np.sqrt(influence @ influence * len(influence) / (len(influence) - 1))
 
 
-def cell(frame, risk, horizon, *, weighted=False, stratified=False, cox=False, **conventions):
+def cell(
+    frame, risk, horizon, *, weighted=False, stratified=False, cox=False, delayed=False, **others
+):
     return Cell(
         time=frame["time"].to_numpy(),
         event=frame["event"].to_numpy(),
@@ -227,5 +467,6 @@ def cell(frame, risk, horizon, *, weighted=False, stratified=False, cox=False, *
         weight=frame["w"].to_numpy().astype(float) if weighted else np.ones(frame.height),
         stratum=frame["s"].to_numpy() if stratified else np.zeros(frame.height),
         covariates=frame.select("z", "s").to_numpy().astype(float) if cox else None,
-        **conventions,
+        entry=frame["entry"].to_numpy() if delayed else None,
+        **others,
     )

@@ -30,7 +30,33 @@ def tied_cohort(n, seed=0, *, competing=False):
             "family": random.integers(0, max(n // 2, 1), n),
         }
         | risks
+    ).with_columns(
+        entry=(pl.col("time") * pl.Series(random.uniform(-1, 1, n))).floor().clip(0),
+        g_time=(-pl.col("time") / (8 + pl.col("z").abs())).exp(),
     )
+
+
+# Every metric that reads one risk for each horizon, and every kind of parameter.
+FITTED = [
+    "calibration_intercept",
+    "calibration_slope",
+    "calibration_joint_intercept",
+    "calibration_intercept(method='pseudo')",
+    "calibration_slope(method='pseudo')",
+    "ici",
+    "e50",
+    "e90",
+    "emax",
+]
+BUDGETED = ["ppv(top=0.3)", "npv(count=7)", "lift(sensitivity=0.8)", "cutoff(specificity=0.5)"]
+CLOSED_FORM = [
+    *("auc", "partial_auc(max_fpr=0.3)", "average_precision", "harrell_c", "uno_c"),
+    *("incident_auc(window=1)", "brier", "ipa", "log_loss", "observed_risk", "oe_ratio"),
+    *("calibration_in_the_large", "ece(bins=[0, 0.4, 1])", "net_benefit(threshold=0.4)"),
+    *("sensitivity(threshold=0.4)", "specificity(threshold=0.4)", "flagged(threshold=0.4)"),
+    *BUDGETED,
+]
+ALL = CLOSED_FORM + FITTED
 
 
 def to_long(wide):

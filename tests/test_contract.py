@@ -1,6 +1,5 @@
 """Properties that hold for every metric, input shape and study design."""
 
-import itertools
 import subprocess
 import sys
 
@@ -8,102 +7,29 @@ import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import HORIZONS, WIDE, assert_same, close, scrambled, tied_cohort, to_long
+from helpers import (
+    ALL,
+    CLOSED_FORM,
+    HORIZONS,
+    WIDE,
+    assert_same,
+    close,
+    scrambled,
+    tied_cohort,
+    to_long,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.io.plugins import register_io_source
 
 import polars_horizon as ph
-from polars_horizon._metrics import METRICS
 
-ALL = list(METRICS)
-FITTED = ["calibration_intercept", "calibration_slope", "calibration_joint_intercept"]
-CLOSED_FORM = [name for name in ALL if name not in [*FITTED, "ece", "ici"]]
-SMOOTH = [name for name, metric in METRICS.items() if metric.interval == "influence"]
-RANK = [name for name, metric in METRICS.items() if not metric.needs_probability]
+RANK = [
+    name
+    for name in ALL
+    if not ph.Metric(name).needs_probability and "threshold" not in name and "cutoff" not in name
+]
 CENSORING = {"km": ph.KaplanMeier(), "strata": ph.KaplanMeier("s"), "cox": ph.Cox(["z", "s"])}
-
-
-def call_for(*, censoring="km", weighted=False, **conventions):
-    """The same study design as arguments for the package and for the definition."""
-    ours = {"censoring": CENSORING[censoring], "weight": "w" if weighted else None, "cause": 1}
-    theirs = {"weighted": weighted, "stratified": censoring == "strata", "cox": censoring == "cox"}
-    return ours | {"censored": 0} | conventions, theirs | conventions
-
-
-conventions = st.fixed_dictionaries(
-    {
-        "censoring": st.sampled_from(["km", "strata"]),
-        "weighted": st.booleans(),
-        "controls": st.sampled_from(["non_cases", "event_free"]),
-        "censored_at_horizon": st.sampled_from(["unknown", "control"]),
-    }
-)
-
-
-@settings(max_examples=80)
-@given(
-    st.integers(1, 30),
-    st.integers(0, 10**6),
-    st.booleans(),
-    st.booleans(),
-    conventions,
-    st.sampled_from([None, 0, 2]),
-)
-def test_estimates_equal_the_definition(n, seed, competing, long, chosen, landmark):
-    wide = tied_cohort(n, seed, competing=competing)
-    ours, theirs = call_for(**chosen)
-    ours |= {"cause": 1 if competing else None, "landmark": landmark, "by": "site", "window": 1}
-    data, risk = (to_long(wide), "risk") if long else (wide, WIDE)
-    result = scrambled(data).horizon.evaluate(CLOSED_FORM, risk=risk, **ours)
-    assert result.height == wide["site"].n_unique() * 4 * len(CLOSED_FORM)
-    for row in result.iter_rows(named=True):
-        cohort = wide.filter(site=row["site"])
-        if landmark is not None:
-            cohort = cohort.filter(pl.col("time") > landmark).with_columns(
-                pl.col("time") - landmark
-            )
-        cell = definition.cell(cohort, WIDE[row["model"]][row["horizon"]], row["horizon"], **theirs)
-        expected = cell.estimate(row["metric"]) if cohort.height else None
-        assert row["estimate"] == (None if expected is None else close(expected)), row
-        assert (row["status"] == "ok") == (expected is not None), row
-        assert (row["n"], row["n_cases"]) == (cohort.height, cell.case.sum())
-
-
-@pytest.mark.parametrize(
-    ("censoring", "weighted", "controls", "at_horizon"),
-    [
-        (censoring, *rest)
-        for censoring in CENSORING
-        for rest in [(False, "non_cases", "unknown"), (True, "event_free", "control")]
-    ],
-)
-@settings(max_examples=2)
-@given(st.integers(0, 10**6))
-def test_influence_is_the_derivative_in_each_weight(
-    censoring, weighted, controls, at_horizon, seed
-):
-    wide = tied_cohort(36, seed, competing=True)
-    ours, theirs = call_for(
-        censoring=censoring, weighted=weighted, controls=controls, censored_at_horizon=at_horizon
-    )
-    cell = definition.cell(wide, "a4", 4, **theirs)
-    metrics = [name for name in SMOOTH if (name, censoring) != ("uno_c", "cox")]
-    ours |= {"risk": "a4", "horizon": 4, "ci": 0.95}
-    results = {}
-    for cluster in (None, "family"):
-        scores = wide.horizon.evaluate(metrics, cluster=cluster, **ours)
-        benefit = wide.horizon.decision_curve(thresholds=0.4, cluster=cluster, **ours)
-        results[cluster] = {
-            row[0]: row[1:] for row in scores.select("metric", "estimate", "se").rows()
-        }
-        results[cluster]["net_benefit"] = benefit.select("net_benefit", "net_benefit_se").row(0)
-    for metric, (estimate, se) in results[None].items():
-        assert estimate == close(cell.estimate(metric), 1e-8), metric
-        influence = cell.influence(metric)
-        assert se == pytest.approx(definition.standard_error(influence), rel=1e-6), metric
-        clustered = definition.standard_error(influence, wide["family"].to_numpy())
-        assert results["family"][metric][1] == pytest.approx(clustered, rel=1e-6), metric
 
 
 QUERIES = {
@@ -116,15 +42,16 @@ QUERIES = {
     "roc_curve": lambda f, **o: ph.roc_curve(f, **o),
     "decision_curve": lambda f, **o: ph.decision_curve(f, thresholds=[0.2, 0.5], ci=0.9, **o),
     "calibration_curve": lambda f, **o: ph.calibration_curve(f, bins=3, ci=0.9, **o),
-    "smooth": lambda f, **o: ph.calibration_curve(f, smooth=True, **o),
+    "smooth": lambda f, **o: ph.calibration_curve(f, smooth=True, ci=0.9, **o),
     "diagnose": lambda f, **o: ph.diagnose(f, **o),
 }
 
 
-@pytest.mark.parametrize(("name", "censoring"), list(itertools.product(QUERIES, CENSORING)))
+@pytest.mark.parametrize("name", QUERIES)
+@pytest.mark.parametrize("censoring", CENSORING)
 def test_shape_order_engine_and_grouping_do_not_matter(name, censoring):
     query, wide = QUERIES[name], tied_cohort(200, competing=True)
-    options = call_for(censoring=censoring, weighted=True)[0] | {"landmark": 1}
+    options = {"censoring": CENSORING[censoring], "weight": "w", "cause": 1, "landmark": 1}
     expected = query(wide, risk=WIDE, by="site", **options)
     assert "ok" in expected["status"]
     long = scrambled(to_long(wide)).lazy()
@@ -174,8 +101,11 @@ def test_integer_weights_are_repeated_rows_and_their_scale_is_irrelevant(censori
     options = {"risk": WIDE, "cause": 1, "censoring": CENSORING[censoring], "window": 1, "bins": 3}
     repeated = wide.with_columns(copy=pl.int_ranges("w")).explode("copy").drop("id")
     weighted = wide.horizon.evaluate(ALL, weight="w", ci=0.95, **options)
+    # A count is of subjects, and interpolated quantiles depend on how many there are.
+    alike = ~pl.col("metric").str.contains("count|e50|e90")
     assert_same(
-        weighted.select("estimate"), repeated.horizon.evaluate(ALL, **options).select("estimate")
+        weighted.filter(alike).select("estimate"),
+        repeated.horizon.evaluate(ALL, **options).filter(alike).select("estimate"),
     )
     assert_same(
         wide.horizon.evaluate(ALL, weight=pl.col("w") / 7e170, ci=0.95, **options), weighted
@@ -186,9 +116,10 @@ def test_integer_weights_are_repeated_rows_and_their_scale_is_irrelevant(censori
 def test_weightless_subjects_change_no_estimate():
     wide = tied_cohort(120).with_columns(pl.col("w") - 1)
     options = {"risk": WIDE, "weight": "w", "window": 1, "bins": 3}
-    without = wide.filter(pl.col("w") > 0).horizon.evaluate(ALL, **options)
+    metrics = [name for name in ALL if "count" not in name]
+    without = wide.filter(pl.col("w") > 0).horizon.evaluate(metrics, **options)
     assert_same(
-        wide.horizon.evaluate(ALL, **options).select("estimate"), without.select("estimate")
+        wide.horizon.evaluate(metrics, **options).select("estimate"), without.select("estimate")
     )
 
 
@@ -210,7 +141,7 @@ def test_an_increasing_transform_keeps_rank_metrics(transform):
 
 
 @settings(max_examples=15)
-@given(st.integers(1, 40), st.integers(0, 10**6), st.sampled_from(["unknown", "control"]))
+@given(st.integers(1, 40), st.integers(0, 10**6), st.sampled_from(["auto", "unknown", "control"]))
 def test_one_score_at_many_horizons(n, seed, at_horizon):
     wide, options = tied_cohort(n, seed), {"censored_at_horizon": at_horizon}
     result = wide.horizon.auc(["a2", "b4"], horizon=np.arange(60) / 6, by="site", **options)

@@ -1,45 +1,24 @@
-"""G, the probability of remaining uncensored. Each model takes the same steps."""
+"""G, the probability of remaining under observation, by which masses are divided."""
 
 from __future__ import annotations
 
-from typing import Protocol
-
+from .._follow_up.follow_up import FollowUp
 from .._input.censoring import Cox
-from .._input.design import Design
-from .._vectors.table import Table
+from .base import Censoring, Uncensored
 from .cox import CoxModel
-from .kaplan_meier import KaplanMeierModel
-from .known import SuppliedModel, TrainedModel, Uncensored
+from .kaplan_meier import kaplan_meier
+from .supplied import SuppliedModel
+from .trained import TrainedModel
 
 
-class CensoringModel(Protocol):
-    def fit(self, cohorts: Table) -> Table:
-        """Add the vector `g`, which is G(T-) for every subject with an event."""
-
-    def at_horizon(self, cohorts: Table) -> Table:
-        """Given `n_past`, add `g_horizon`, `supported` and `converged`.
-
-        `g_horizon` is a scalar if all subjects share it. `supported` says that follow-up reaches
-        the horizon wherever the model needs it to.
-        """
-
-    def prepare_estimation(self, labels: Table) -> Table:
-        """Add whatever `with_estimation` needs that is the same for all models at a horizon."""
-
-    def with_estimation(self, cells: Table) -> Table:
-        """Add to `influence` the part that comes from estimating G.
-
-        `through_g` is the derivative of the estimate in the log of each subject's censoring weight.
-        """
-
-
-def model_for(design: Design) -> CensoringModel:
-    if design.binary:
-        return Uncensored()
+def model_for(follow_up: FollowUp) -> Censoring:
+    design = follow_up.design
+    if design.binary or design.mature:
+        return Uncensored(follow_up)
     if design.supplied:
-        return SuppliedModel(design)
+        return SuppliedModel(follow_up)
     if design.training is not None:
-        return TrainedModel(design)
+        return TrainedModel(follow_up)
     if isinstance(design.censoring, Cox):
-        return CoxModel(design)
-    return KaplanMeierModel("stratum" if design.stratified else None)
+        return CoxModel(follow_up)
+    return kaplan_meier(follow_up, follow_up.strata)

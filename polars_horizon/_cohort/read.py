@@ -26,6 +26,10 @@ _ALL_COHORTS = 2**32 - 2
 
 def values(design: Design) -> dict[str, Prediction]:
     named = {f"value_{k}": p for k, p in enumerate(design.predictions)}
+    if design.reads_curves:
+        for k, p in enumerate(design.predictions):
+            assert p.curve is not None
+            named[f"curve_{k}"] = p._replace(column=p.column._replace(expr=p.curve.column))
     return named | {f"g_{k}": p for k, p in enumerate(design.g_horizon.values())}
 
 
@@ -33,7 +37,10 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
     """`fixed_order` makes the subjects' order independent of the rows'."""
     scores = list(values(design))
     columns = {name: column.expr for name, column in (design.keys | design.subject).items()}
-    columns |= {name: p.column.expr.cast(pl.Float64) for name, p in values(design).items()}
+    columns |= {
+        name: p.column.expr.cast(pl.List(pl.Float64) if name.startswith("curve_") else pl.Float64)
+        for name, p in values(design).items()
+    }
     columns |= {
         name: p.rise for name, p in trends.curve_columns(design).items() if p.rise is not None
     }

@@ -21,7 +21,7 @@ EXACT_INTEGERS = 2.0**53
 
 
 def score_vectors(design: Design) -> list[str]:
-    return ["score", *["g_horizon"] * design.supplied]
+    return ["score", *["g_horizon"] * design.supplied, *["curve"] * design.reads_curves]
 
 
 def one_per_row(blocks: Table, design: Design) -> Table:
@@ -32,18 +32,23 @@ def one_per_row(blocks: Table, design: Design) -> Table:
     """
     names = [name for name in values(design) if name.startswith("value_")]
     frame = blocks.frame
-    if design.supplied:
+    vectors = score_vectors(design)
+    if len(vectors) > 1:
         g = {horizon: f"g_{k}" for k, horizon in enumerate(design.g_horizon)}
+        sources = [
+            {"score": f"value_{k}", "g_horizon": g.get(p.horizon), "curve": f"curve_{k}"}
+            for k, p in enumerate(design.predictions)
+        ]
         frame = frame.with_columns(
-            pl.struct(score=name, g_horizon=g[p.horizon]).alias(name)
-            for name, p in zip(names, design.predictions, strict=True)
+            pl.struct(pl.col(str(own[vector])).alias(vector) for vector in vectors).alias(name)
+            for name, own in zip(names, sources, strict=True)
         )
     index = [*design.keys, "block_problem"]
     if len(names) == 1:
         frame = frame.select(*index, score=names[0])
     else:
         frame = frame.unpivot(names, index=index, value_name="score")
-    if design.supplied:
+    if len(vectors) > 1:
         frame = frame.unnest("score")
 
     def each(fact: Callable[[Prediction], Any], dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
@@ -66,6 +71,10 @@ def one_per_row(blocks: Table, design: Design) -> Table:
         is_integer=each(lambda p: p.column.dtype.is_integer(), pl.Boolean),
         grid_end=each(lambda p: p.grid_end, pl.Float64),
     )
+    if design.reads_curves:
+        scores = scores.with_lists(
+            grid=each(lambda p: p.curve and p.curve.grid, pl.List(pl.Float64))
+        )
     if design.horizons and not design.shares_scores:
         horizon = each(lambda p: p.horizon, clock.dtype_of(design.horizons))
         scores = scores.with_columns(horizon=horizon)
@@ -88,18 +97,7 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
     """Order the scores as their cohort is, and add `score_problem` and `incomplete`."""
     orders = cohorts.select(*design.cohort_keys, "order")
     scores = scores.join(orders, design.keys_like("by_", "landmark"))
-    scores = scores.gather(score_vectors(design), "order").scalars(
-        lowest=lambda c: c.score.min(),
-        highest=lambda c: c.score.nan_max(),
-        n_null=lambda c: c.score.null_count(),
-    )
-    gap = (pl.col("n_null") > 0) | pl.col("highest").is_nan().fill_null(False)
-    scores = scores.with_columns(
-        incomplete=gap,
-        # A NaN may have its sign bit set too.
-        is_signed=(pl.col("lowest") <= 0).fill_null(False) | (pl.col("offset") == 1) | gap,
-    )
-    scores = scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
+    scores = checked(scores.gather(score_vectors(design), "order"), design)
     if design.missing == "skip_model":
         anywhere = pl.col("incomplete").any().over(design.cohort_keys + design.model_keys)
         scores = scores.with_columns(incomplete=anywhere)
@@ -108,7 +106,24 @@ def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
     horizon = [] if design.shares_scores else design.horizon_keys
     keys = design.cohort_keys + design.model_keys + horizon + design.keys_like("repeat")
     facts = ["offset", "precision", "is_signed", "incomplete", "block_problem", "score_problem"]
-    return scores.select(*keys, *score_vectors(design), *facts)
+    return scores.select(*keys, *score_vectors(design), *facts, *["grid"] * design.reads_curves)
+
+
+def checked(scores: Table, design: Design) -> Table:
+    """Add `score_problem`, `incomplete`, and whether any score `is_signed`."""
+    scores = scores.scalars(
+        lowest=lambda c: c.score.min(),
+        highest=lambda c: c.score.nan_max(),
+        n_null=lambda c: c.score.null_count(),
+    )
+    column = scores.column
+    gap = (column("n_null") > 0) | column("highest").is_nan().fill_null(False)
+    scores = scores.with_columns(
+        incomplete=gap,
+        # A NaN may have its sign bit set too.
+        is_signed=(column("lowest") <= 0).fill_null(False) | (column("offset") == 1) | gap,
+    )
+    return scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
 
 
 def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
@@ -124,7 +139,7 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
     for key in design.keys_like("model_", "repeat"):
         yield pl.when(c[key].is_null()).then(checks.null_key(design.keys[key].name))
     if "horizon" in design.keys:
-        horizon = subjects.key_as_number(design, "horizon")
+        horizon = subjects.key_as_number(design, "horizon", c.horizon)
         yield checks.bad_moment(horizon, c.horizon, "horizon", design)
         if any(p.grid_end is not None for p in design.predictions):
             text = checks.as_text(c.horizon, design.keys["horizon"].dtype)

@@ -77,10 +77,10 @@ def at_landmarks(cohorts: Table, design: Design) -> Table:
     return cohorts.vectors(eligible=lambda c: ~c.ineligible) if design.selective else cohorts
 
 
-def key_as_number(design: Design, key: str) -> pl.Expr:
+def key_as_number(design: Design, key: str, value: pl.Expr | None = None) -> pl.Expr:
     listed = design.landmarks if key == "landmark" else design.horizons
     dtype = design.keys[key].dtype if key in design.keys else clock.dtype_of(listed)
-    return clock.as_typed(pl.col(key), dtype)
+    return clock.as_typed(pl.col(key) if value is None else value, dtype)
 
 
 def on_time_scale(design: Design, moment: pl.Expr) -> pl.Expr:
@@ -103,27 +103,6 @@ def cutoffs(design: Design, horizon: pl.Expr) -> dict[str, pl.Expr]:
     return {"cutoff_low": cutoff * (1 - ROUNDING), "cutoff": cutoff * (1 + ROUNDING)}
 
 
-def is_past(time: pl.Expr, status: pl.Expr, c: Row, design: Design) -> pl.Expr:
-    """Whether follow-up has ended by the horizon. Such subjects come first in time order."""
-    if design.censored_at_horizon == "control":
-        return (time < c.cutoff_low) | ((time <= c.cutoff) & (status != CENSORED))
-    return time <= c.cutoff
-
-
-def count_past(c: Row, design: Design) -> pl.Expr:
-    """How many of the subjects, who are in time order, `is_past` holds for."""
-    if design.censored_at_horizon == "control":
-        return is_past(c.time, c.status, c, design).sum()
-    return c.time.search_sorted(c.cutoff, "right").first()
-
-
-def past(c: Row) -> pl.Expr:
-    """Whether each subject, in time order, is among the first `n_past`."""
-    # This is `position < n_past`, but comparing with a literal is much faster.
-    first = -c.n_past.cast(pl.Int64)
-    return pl.int_range(first, first + c.status.len()) < 0
-
-
 def if_eligible(c: Row, design: Design, mask: pl.Expr) -> pl.Expr:
     return mask & c.eligible if design.selective else mask
 
@@ -134,8 +113,8 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     `order` holds their former positions. With events ahead of tied censorings, running sums and
     products over the subjects need no further care for ties.
 
-    Subjects with bad values may stay in. Their `problem` is raised at the end of the plan: until
-    then, steps may give nonsense but not fail.
+    A cohort's `problem` is raised at the end of the plan. Until then it has nobody in it, so that no
+    step meets a bad value.
     """
 
     def kept(c: Row) -> pl.Expr:
@@ -146,7 +125,11 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     def n_eligible(c: Row) -> pl.Expr:
         return (c.eligible.sum() if design.selective else c.time.len()).cast(pl.Int64)
 
-    ordered = cohorts.vectors(order=lambda c: time_key(c.time, c.status, design).arg_sort())
+    ordered = cohorts.vectors(
+        order=lambda c: (
+            time_key(c.time, c.status, design).arg_sort().head(c.time.len() * c.problem.is_null())
+        )
+    )
     if design.selective or design.missing == "drop":
         ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
     if design.weighted:

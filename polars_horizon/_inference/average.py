@@ -8,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from .._base.errors import NO_COHORT, HorizonError, problem
+from .._cells.cells import Cells
+from .._censoring.kaplan_meier import kaplan_meier
 from .._input import clock
-from .._metrics.base import Metric, Request, Score, mean_loss
+from .._metrics.base import Definition, Score, mean_loss
 from .._vectors.formulas import constant, first_of
 from .._vectors.table import Table
 from .combine import summed
@@ -19,15 +21,17 @@ AVERAGE_KEYS = ["start", "end", "n_horizons", "weighting"]
 _AT, _WEIGHT = pl.col("horizon_at"), pl.col("time_weight")
 
 
-def _incidence(cells: Table, request: Request) -> Score:
-    return mean_loss(
-        cells, lambda c: constant(1.0, c.case_score), lambda c: constant(0.0, c.non_case_score)
-    )
+def _incidence(cells: Cells) -> Score:
+    if cells.design.training is not None:
+        # Another cohort's G does not make this one's masses add up.
+        cells = cells.weighted_by(kaplan_meier(cells.follow_up, cells.follow_up.strata))
+    cases, others = cells.cases.score, cells.non_cases.score
+    return mean_loss(cells, lambda c: constant(1.0, c[cases]), lambda c: constant(0.0, c[others]))
 
 
 # `EventWeighted` takes its weights from this. Unlike the cases' share of all mass, it cannot fall
 # from one horizon to the next under any censoring model.
-INCIDENCE = Metric("incidence", "Observed risk", _incidence)
+INCIDENCE = Definition("incidence", "Observed risk", _incidence)
 
 
 def check_weighting(weighting: Any, horizon: pl.DataType) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,10 +12,8 @@ import polars as pl
 from .._base.errors import HorizonError, guard
 from .._base.limits import check_limit
 from .._base.progress import progress
-from .._cohort.scores import score_vectors
 from .._cohort.study import Study
-from .._cohort.subjects import carried
-from .._vectors.table import Table, join
+from .._vectors.table import Table
 from .estimates import Estimator
 from .units import numbered
 
@@ -67,22 +65,16 @@ class Bootstrap:
 
 
 def draws(
-    study: Study,
-    estimator: Estimator,
-    keys: Sequence[str],
-    values: dict[str, str],
-    options: Bootstrap,
-    linked: Sequence[str],
+    study: Study, estimator: Estimator, keys: pl.Schema, options: Bootstrap, linked: Sequence[str]
 ) -> Table:
-    """For each key, vectors of the estimator's `values` in every replicate, NaN where undefined.
-
-    The result also has `n_units`, the number of units that the cohort has.
-    """
+    """For each of the keys, the estimate in every replicate as `spread`, NaN where undefined."""
+    values = {"spread": "estimate"}
+    if estimator.beside is not None:
+        values[f"{estimator.beside.name}_spread"] = estimator.beside.name
     design = study.design
     tables = {"cohorts": study.cohorts, "scores": study.scores}
     if "horizon" in design.keys:
         tables["horizons"] = study.horizons
-    schema = estimator(study, False).frame.select(keys).collect_schema()
 
     def run(packed: pl.DataFrame) -> pl.DataFrame:
         parts = {name: packed[name].drop_nulls().struct.unnest() for name in tables}
@@ -99,15 +91,14 @@ def draws(
             for first in range(0, options.replicates, step):
                 batch = range(first, min(first + step, options.replicates))
                 drawn = times_drawn(units, design.cohort_keys, batch, options.seed)
-                estimates = estimator(_resampled(held, drawn, load), False).frame
+                counts = Table(drawn.lazy()).in_batches(pl.col("count").list.len() * load)
+                estimates = estimator.replicates(held, counts).frame
                 results.append(estimates.select(*keys, "replicate", *values.values()).collect())
                 advance(len(batch))
         vectors = {
             n: pl.col(v).fill_null(float("nan")).sort_by("replicate") for n, v in values.items()
         }
-        spreads = pl.concat(results).lazy().group_by(keys).agg(**vectors)
-        sizes = units.lazy().select(*design.cohort_keys, "n_units")
-        return join(spreads, sizes, design.cohort_keys).collect()
+        return pl.concat(results).group_by(*keys).agg(**vectors)
 
     checked = {
         "cohorts": guard(study.cohorts.frame, pl.col("problem")),
@@ -121,11 +112,7 @@ def draws(
         ],
         how="diagonal",
     )
-    output: dict[str, Any] = {
-        **schema,
-        **dict.fromkeys(values, pl.List(pl.Float64)),
-        "n_units": pl.Int64,
-    }
+    output = {**keys, **dict.fromkeys(values, pl.List(pl.Float64))}
     return Table(packed.map_batches(run, schema=output), frozenset(values))
 
 
@@ -155,20 +142,3 @@ def _counts(size: int, batch: range, seed: int) -> Any:
         picks = np.random.PCG64([seed, replicate]).random_raw(size) % np.uint64(size)
         row[:] = np.bincount(picks.view(np.int64), minlength=size)
     return counts
-
-
-def _resampled(study: Study, drawn: pl.DataFrame, load: float) -> Study:
-    """A study with a cohort for each cohort and replicate, holding the subjects that were drawn."""
-    design, keys = study.design, study.design.cohort_keys
-    picked = Table(drawn.lazy(), frozenset({"count"})).vectors(
-        drawn=lambda c: (c.count > 0).arg_true()
-    )
-
-    cohorts = study.cohorts.join(picked, keys)
-    cohorts = cohorts.vectors(weight=lambda c: c.weight * c.count if design.weighted else c.count)
-    cohorts = cohorts.gather({*carried(design), "weight"}, "drawn")
-    cohorts = cohorts.scalars(n=lambda c: c.drawn.len().cast(pl.Int64))
-    rows = picked.select(*keys, "replicate", "drawn")
-    scores = rows.in_batches(pl.col("drawn").list.len() * load).join(study.scores, keys)
-    scores = scores.gather(score_vectors(design), "drawn")
-    return Study(replace(design, resampled=True), cohorts, scores, study.horizons)

@@ -2,113 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
-from .. import _labels
-from .._censoring import model_for
+from .._cells.cells import Cells
+from .._cells.influence import n_units, spread
 from .._cohort.study import Study
-from .._metrics.base import Metric, Request, Score
-from .._vectors.formulas import first_of, running_total
-from .._vectors.table import Row, Table
+from .._follow_up.inputs import laid_out
+from .._metrics.base import Definition, Score
+from .._vectors.formulas import first_of
+from .._vectors.table import Table
+from .._vectors.values import Scalar, Value, Vector
 
-# What an estimate takes along from its cell.
-CELL_FACTS = ["n", "n_cases", "n_controls", "n_dropped", "problem"]
-Estimator = Callable[[Study, bool], Table]
-
-
-def prepared_cells(study: Study, metrics: Sequence[Metric], request: Request) -> Table:
-    for metric in metrics:
-        study = metric.prepare(study, request) if metric.prepare else study
-    if request.influence and "cluster" in study.design.subject:
-        study = replace(study, cohorts=_with_cluster_bounds(study.cohorts))
-    return _labels.cells(study, influence=request.influence)
+Columns = Callable[[Cells], Mapping[str, Scalar]]
+Uncertainty = Literal["se", "spread"] | None
 
 
-def scored(cells: Table, metrics: Sequence[Metric], request: Request) -> Table:
-    """Add a struct of `estimate`, `verdict` and, on request, `spread`, named after each metric."""
-    for metric in metrics:
-        score = metric.score(cells, request)
-        cells = with_estimate(score, uses_ipcw=metric.uses_ipcw)
-        fields = ["estimate", "verdict"]
-        if request.influence:
-            cells, fields = _with_spread(cells, score, request), [*fields, "spread"]
-        cells = cells.with_columns(**{f"of_{metric.name}": pl.struct(fields)})
-    return cells.with_columns(problem=cell_problem())
+@dataclass(frozen=True)
+class Estimator:
+    metrics: Sequence[Definition]
+    # For a curve within each cell: the keys of its points, and what else they show.
+    points: Columns = lambda cells: {}
+    details: Columns = lambda cells: {}
+    # A metric whose estimate, and spread if there is one, go beside each row under its name.
+    beside: Definition | None = None
+
+    def table(self, study: Study, uncertainty: Uncertainty) -> Table:
+        """A row for each cell and metric, with `estimate`, `verdict`, counts and `problem`."""
+        cells = Cells.of(laid_out(study), ordered=uncertainty is not None)
+        scores = [metric.score(cells) for metric in self.metrics]
+        shared: dict[str, Value] = {**cells.counts, **self.details(cells)}
+        shared["problem"] = cells.problem(*(score.problem for score in scores))
+        if (horizon := cells.follow_up.inputs.horizon) is not None:
+            shared["horizon_at"] = horizon
+        if "cluster" in study.design.subject:
+            shared["n_units"] = n_units(cells)
+        return self._stacked(cells, scores, shared, uncertainty)
+
+    def replicates(self, study: Study, draws: Table) -> Table:
+        """The estimates alone, for each `replicate` too."""
+        cells = Cells.of(laid_out(study, draws))
+        return self._stacked(cells, [metric.score(cells) for metric in self.metrics], {}, None)
+
+    def _stacked(
+        self, cells: Cells, scores: list[Score], shared: dict[str, Value], uncertainty: Uncertainty
+    ) -> Table:
+        shared |= self.points(cells)
+        if self.beside is not None:
+            found = _results(cells, self.beside.score(cells), uncertainty)
+            shared[self.beside.name] = found["estimate"]
+            if uncertainty == "spread":
+                shared[f"{self.beside.name}_spread"] = found["spread"]
+        each = [_results(cells, score, uncertainty) for score in scores]
+        names = [metric.name for metric in self.metrics]
+        if len(each) == 1:
+            return cells.sheet.table(shared | each[0]).with_columns(metric=pl.lit(names[0]))
+
+        def together(results: Mapping[str, Value]) -> Scalar:
+            return cells.sheet.of_lists(
+                lambda c: pl.struct(c[value].alias(name) for name, value in results.items())
+            )
+
+        structs = {f"of {name}": together(found) for name, found in zip(names, each, strict=True)}
+        frame = cells.sheet.table(shared | structs).frame
+        frame = frame.unpivot(list(structs), index=~pl.selectors.by_name(structs)).unnest("value")
+        vectors = {name for name, v in (shared | each[0]).items() if isinstance(v, Vector)}
+        metric = pl.col("variable").str.strip_prefix("of ")
+        return Table(frame.with_columns(metric=metric).drop("variable"), frozenset(vectors))
 
 
-def cell_problem() -> pl.Expr:
-    return pl.coalesce("block_problem", "problem", "score_problem")
-
-
-def unusable(c: Row, *, uses_ipcw: bool = True) -> dict[str, pl.Expr]:
-    """What rules out any estimate in a cell."""
-    reasons = {"incomplete": c.incomplete, "no_subjects": c.total == 0}
-    if uses_ipcw:
-        reasons["not_converged"] = ~c.converged
-        reasons["no_follow_up"] = ~c.supported
-    return reasons
-
-
-def with_estimate(score: Score, *, uses_ipcw: bool = True) -> Table:
-    def verdict(c: Row) -> pl.Expr:
-        general = first_of(unusable(c, uses_ipcw=uses_ipcw))
-        return first_of(score.undefined(c), unless=general)
-
-    cells = score.cells.scalars(estimate=score.estimate, verdict=verdict)
-    overflowed = cells.column("estimate").cast(pl.Float64).is_nan()
-    cells = cells.with_columns(
-        verdict=first_of({"degenerate": overflowed}, unless=cells.column("verdict"))
-    )
-    is_ok = cells.column("verdict") == "ok"
-    return cells.with_columns(
-        estimate=pl.when(is_ok).then(cells.column("estimate").cast(pl.Float64))
-    )
-
-
-def stacked(cells: Table, metrics: Sequence[Metric], keep: Sequence[str]) -> Table:
-    """A row for each cell and metric."""
-    names = [metric.name for metric in metrics]
-    frame = cells.frame.select(*keep, **{name: f"of_{name}" for name in names})
-    if len(names) == 1:
-        frame = frame.select(*keep, metric=pl.lit(names[0]), value=names[0])
-    else:
-        frame = frame.unpivot(names, index=keep, variable_name="metric")
-    return Table(frame.unnest("value"), cells.vector_names.intersection([*keep, "spread"]))
-
-
-def _with_spread(cells: Table, score: Score, request: Request) -> Table:
-    """Influence values by independent unit, scaled so that their squares sum to the variance."""
-    through_mass, direct = score.through_mass, score.direct
-    if through_mass is not None:
-        cells = cells.vectors(through_g=through_mass).alias(influence="through_g")
-        cells = model_for(request.design).with_estimation(cells)
-        if direct is not None:
-            cells = cells.vectors(influence=lambda c: c.influence + direct(c))
-    elif direct is not None:
-        cells = cells.vectors(influence=direct)
-    else:
-        return cells.with_lists(spread=pl.lit([], pl.List(pl.Float64)))
-    if "cluster" in request.design.subject:
-        cells = cells.vectors(influence=_cluster_sums)
-
-    def spread(c: Row) -> pl.Expr:
-        units = c.influence.len().cast(pl.Float64)
-        return c.influence * (units / (units - 1)).sqrt()
-
-    return cells.vectors(spread=spread)
-
-
-def _with_cluster_bounds(cohorts: Table) -> Table:
-    cohorts = cohorts.vectors(by_cluster=lambda c: c.cluster.arg_sort())
-    return cohorts.vectors(
-        cluster_bounds=lambda c: (
-            c.cluster.gather(c.by_cluster).is_first_distinct().arg_true().append(c.cluster.len())
+def concluded(cells: Cells, score: Score) -> tuple[Scalar, Scalar]:
+    """The estimate, which is null unless its verdict is "ok", and that verdict."""
+    usable = cells.weighable if score.needs_masses else cells.scored
+    verdict = cells.scalar(
+        lambda c: first_of(
+            score.undefined(c) | {"degenerate": c[score.estimate].cast(pl.Float64).is_nan()},
+            unless=c[usable],
         )
     )
+    estimate = cells.scalar(
+        lambda c: pl.when(c[verdict] == "ok").then(c[score.estimate].cast(pl.Float64))
+    )
+    return estimate, verdict
 
 
-def _cluster_sums(c: Row) -> pl.Expr:
-    return running_total(c.influence.gather(c.by_cluster)).gather(c.cluster_bounds).diff().slice(1)
+def _results(cells: Cells, score: Score, uncertainty: Uncertainty) -> dict[str, Value]:
+    results: dict[str, Value] = dict(
+        zip(("estimate", "verdict"), concluded(cells, score), strict=True)
+    )
+    if uncertainty is None:
+        return results
+    if score.se is not None:
+        return results | {"se": score.se()}
+    if score.influence:
+        by_unit = spread(cells, score.influence)
+    else:
+        by_unit = cells.sheet.lists(lambda c: pl.lit([], pl.List(pl.Float64)))
+    if uncertainty == "spread":
+        return results | {"spread": by_unit}
+    return results | {"se": cells.scalar(lambda c: c[by_unit].dot(c[by_unit]).sqrt())}

@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from .._base.errors import NO_COHORT, HorizonError, guard, problem
-from .._metrics.base import Metric
+from .._metrics.base import Definition
 from .._vectors.table import Table
 
 
-def direction(metrics: Sequence[Metric], purpose: str) -> pl.Expr:
+def direction(metrics: Sequence[Definition], purpose: str) -> pl.Expr:
     """1 in the rows of a metric for which higher is better, and otherwise -1."""
     for metric in metrics:
         if metric.better is None:
@@ -45,7 +45,9 @@ def check_margin(margin: Any, ci: Any) -> None:
         raise HorizonError("needs_ci", "{@margin} decides by an interval. Pass {@ci:0.95} too.")
 
 
-def with_decision(table: Table, metrics: Sequence[Metric], margin: float, *, paired: bool) -> Table:
+def with_decision(
+    table: Table, metrics: Sequence[Definition], margin: float, *, paired: bool
+) -> Table:
     """Add `decision` and `passes`. Only `paired` sides, which are models, can be identical."""
     sign = direction(metrics, "A gate")
     ends = [pl.col("lower") * sign, pl.col("upper") * sign]

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import polars as pl
 
-from .._metrics.base import Metric
+from .._metrics.base import Definition
 from .._vectors.formulas import first_of
 from .._vectors.table import Row, Table
 from . import student
@@ -22,7 +22,7 @@ def level_of(ci: float | Bootstrap) -> float:
     return ci.level if isinstance(ci, Bootstrap) else ci
 
 
-def _is(metrics: Sequence[Metric], holds: Callable[[Metric], bool]) -> pl.Expr:
+def _is(metrics: Sequence[Definition], holds: Callable[[Definition], bool]) -> pl.Expr:
     return pl.col("metric").is_in([metric.name for metric in metrics if holds(metric)])
 
 
@@ -32,7 +32,7 @@ def with_standard_error(table: Table) -> Table:
 
 def with_intervals(
     table: Table,
-    metrics: Sequence[Metric],
+    metrics: Sequence[Definition],
     ci: float | Bootstrap,
     *,
     clustered: bool,

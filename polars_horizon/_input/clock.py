@@ -145,6 +145,14 @@ def _moment(argument: str, value: Any) -> Moment:
     return value
 
 
+def no_horizon() -> HorizonError:
+    return HorizonError(
+        "no_horizon",
+        "{@horizon:None} is given, which only concordance allows. Give a column or values, or "
+        "use {@outcome} for a binary outcome.",
+    )
+
+
 def dtype_of(values: list[Moment]) -> pl.DataType:
     return pl.Duration("us") if isinstance(values[0], timedelta) else pl.Float64()
 

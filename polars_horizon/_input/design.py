@@ -42,14 +42,14 @@ class Design:
     missing: str = "raise"
     # What is to be computed from a risk in [0, 1], if anything is.
     probabilities_for: str | None = None
+    # Whether a metric reads the subjects' whole survival curves.
+    reads_curves: bool = False
     # A horizon column that the call does not use. It must not contradict the call.
     stated_horizon: Column | None = None
     # The other cohort of `KaplanMeier(data=...)`.
     training: tuple[pl.LazyFrame, Design] | None = None
     # A bound on the size of a cohort: the height of an eager frame, or the most that is allowed.
     most_subjects: int = LIMITS["subjects in a cohort"]
-    # Whether the cohorts are bootstrap replicates, which are weighted and keyed by `replicate`.
-    resampled: bool = False
 
     def keys_like(self, *prefixes: str) -> list[str]:
         return [key for key in self.keys if key.startswith(prefixes)]
@@ -72,8 +72,7 @@ class Design:
 
     @property
     def cohort_keys(self) -> list[str]:
-        keys = self.keys_like("by_") + ["landmark"] * self.has_landmark
-        return keys + ["replicate"] * self.resampled
+        return self.keys_like("by_") + ["landmark"] * self.has_landmark
 
     @property
     def long_keys(self) -> list[str]:
@@ -122,7 +121,7 @@ class Design:
 
     @property
     def weighted(self) -> bool:
-        return "weight" in self.subject or self.resampled
+        return "weight" in self.subject
 
     @property
     def competing(self) -> bool:

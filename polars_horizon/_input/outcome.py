@@ -24,8 +24,7 @@ class Outcome(NamedTuple):
     link: Link | None = None
 
 
-def binary(source: Source, options: Vocabulary) -> Outcome:
-    assert options["outcome"] is not None
+def check_binary(options: Vocabulary) -> None:
     censoring = options["censoring"]
     plain = isinstance(censoring, KaplanMeier) and censoring.strata is censoring.data is None
     for name in ("time", "event", "entry", "horizon", "landmark", "cause", "censored", "censoring"):
@@ -36,6 +35,11 @@ def binary(source: Source, options: Vocabulary) -> Outcome:
                 "A binary {@outcome} has no {option!o}. Leave out one of the two.",
                 option=name,
             )
+
+
+def binary(source: Source, options: Vocabulary) -> Outcome:
+    assert options["outcome"] is not None
+    check_binary(options)
     outcome = source.column("outcome", options["outcome"])
     if not is_number(outcome.dtype):
         raise HorizonError(
@@ -49,7 +53,7 @@ def binary(source: Source, options: Vocabulary) -> Outcome:
 
 
 def follow_up(source: Source, options: Vocabulary) -> Outcome:
-    given, censored = options["time"], _censored(options["censored"])
+    given, censored = options["time"], censored_values(options["censored"])
     if isinstance(given, Dates | EventLog):
         return _dated(source, given, options, censored)
     event = source.column("event", options["event"])
@@ -128,7 +132,7 @@ def observation(source: Source, outcome: Outcome, options: Vocabulary) -> dict[s
     return {"observable": calendar.observable()}
 
 
-def _censored(given: Any) -> list[Any] | None:
+def censored_values(given: Any) -> list[Any] | None:
     if given is None:
         return None
     values = list(given) if isinstance(given, list | tuple | set) else [given]

@@ -33,6 +33,7 @@ def resolve(
     *,
     probabilities_for: str | None = None,
     needs_horizon: bool = True,
+    reads_curves: bool = False,
 ) -> Design:
     source = Source(frame)
     options = _with_defaults(source, given)
@@ -44,7 +45,7 @@ def resolve(
     subject |= _sampling(source, options) | _censoring_columns(source, censoring)
     horizon = None if binary else _horizon(source, risk, options, needs_horizon)
     landmark = _times(source, "landmark", options["landmark"])
-    predictions = forms.predictions(source, risk, horizon)
+    predictions = forms.predictions(source, risk, horizon, whole=reads_curves)
     horizons = _listed_horizons(horizon, predictions, binary)
 
     keys = _numbered("by", source.keys("by", options["by"]))
@@ -72,6 +73,7 @@ def resolve(
         censored_at_horizon=options["censored_at_horizon"],
         missing=options["missing"],
         probabilities_for=probabilities_for,
+        reads_curves=reads_curves,
     )
     if isinstance(frame, pl.DataFrame):
         design = replace(design, most_subjects=frame.height)
@@ -206,11 +208,7 @@ def _horizon(
     if own and (given is None or is_default(options, "horizon")):
         return None
     if given is None and needed:
-        raise HorizonError(
-            "no_horizon",
-            "{@horizon:None} is given, which only concordance allows. Give a column or values, or "
-            "use {@outcome} for a binary outcome.",
-        )
+        raise clock.no_horizon()
     horizon = _times(
         source, "horizon", given if needed else _if_present(source, options, "horizon")
     )

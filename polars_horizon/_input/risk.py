@@ -33,6 +33,11 @@ class Survival:
     times: Iterable[Moment] | None = None
 
 
+class Curve(NamedTuple):
+    column: pl.Expr
+    grid: tuple[float, ...]
+
+
 class Prediction(NamedTuple):
     model: str
     horizon: Moment | None  # None when the column serves whichever horizons there are
@@ -43,13 +48,23 @@ class Prediction(NamedTuple):
     grid_end: float | None = None
     # For an entry of a whole curve: how much higher the curve ends than it starts.
     rise: pl.Expr | None = None
+    curve: Curve | None = None
 
 
 def predictions(
-    source: Source, risk: Risk, horizon: Column | list[Moment] | None
+    source: Source, risk: Risk, horizon: Column | list[Moment] | None, *, whole: bool = False
 ) -> list[Prediction]:
-    """Flatten `risk`. `horizon` is the horizon column, the listed horizons, or absent."""
-    found = _Reader(source, horizon).read(risk)
+    """Flatten `risk`. `horizon` is the horizon column, the listed horizons, or absent.
+
+    With `whole`, the call reads whole curves.
+    """
+    found = _Reader(source, horizon, whole).read(risk)
+    if whole and not all(p.curve and p.survival for p in found):
+        raise HorizonError(
+            "needs_curves",
+            "`antolini_c` compares whole survival curves. Pass them as "
+            "{@risk:ph.Survival(column, times=...)}, or use `harrell_c`.",
+        )
     if not found:
         raise HorizonError("no_risk", "{@risk} selects no column. Name at least one.")
     (model, _), count = Counter((p.model, p.horizon) for p in found).most_common(1)[0]
@@ -75,6 +90,7 @@ def names_horizons(risk: Risk) -> bool:
 class _Reader(NamedTuple):
     source: Source
     horizon: Column | list[Moment] | None
+    whole: bool = False
 
     def read(self, form: Risk) -> list[Prediction]:
         if isinstance(form, Survival):
@@ -137,14 +153,16 @@ class _Reader(NamedTuple):
             raise HorizonError(
                 "unsorted_grid", "{@times} is not increasing. Sort the grid and the curves with it."
             )
-        if self.horizon is None or isinstance(form.form, Mapping | Survival):
+        if (self.horizon is None and not self.whole) or isinstance(form.form, Mapping | Survival):
             raise HorizonError(
                 "curves_without_horizon",
                 "{@risk:ph.Survival(column, times=...)} reads a column of curves at given "
                 "horizons. Name the column directly, and pass {@horizon}.",
             )
         steps: dict[Moment | None, pl.Expr]
-        if isinstance(self.horizon, Column):
+        if self.horizon is None:
+            dtype, steps = clock.dtype_of(times), {None: pl.lit(len(grid) - 1)}
+        elif isinstance(self.horizon, Column):
             dtype = self.horizon.dtype
             at = clock.as_typed(self.horizon.expr, dtype)
             steps = {None: pl.lit(pl.Series(grid)).search_sorted(at, "right").cast(pl.Int64) - 1}
@@ -162,7 +180,9 @@ class _Reader(NamedTuple):
             rise = curve.last().cast(pl.Float64) - curve.first()
             found += [
                 _entry(column, h, step, len(grid))._replace(
-                    grid_end=grid[-1] if h is None else None, rise=rise
+                    grid_end=grid[-1] if h is None else None,
+                    rise=rise,
+                    curve=Curve(column.expr, tuple(grid)),
                 )
                 for h, step in steps.items()
             ]

@@ -1,11 +1,9 @@
-"""The metrics. Registering one here makes it available to every method and plot."""
+"""The metrics. Listing one here brings it to every method, plot and the command line."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from .._base.errors import HorizonError
 from . import (
+    antolini,
     auc,
     average_precision,
     brier,
@@ -16,20 +14,27 @@ from . import (
     incident_auc,
     log_loss,
     mean_calibration,
+    operating_points,
+    partial_auc,
 )
-from .base import Metric
+from .metric import METRICS, Metric, Metrics, find, lookup
 
-METRICS = {
-    metric.name: metric
-    for metric in (
+__all__ = ["METRICS", "Metric", "Metrics", "find", "lookup"]
+
+METRICS.update(
+    (definition.name, definition)
+    for definition in (
         auc.AUC,
-        brier.BRIER,
-        brier.IPA,
-        log_loss.LOG_LOSS,
+        partial_auc.PARTIAL_AUC,
         average_precision.AVERAGE_PRECISION,
         concordance.HARRELL_C,
         concordance.UNO_C,
+        antolini.ANTOLINI_C,
         incident_auc.INCIDENT_AUC,
+        brier.BRIER,
+        brier.IPA,
+        log_loss.LOG_LOSS,
+        mean_calibration.OBSERVED_RISK,
         mean_calibration.IN_THE_LARGE,
         mean_calibration.OE_RATIO,
         calibration_fit.INTERCEPT,
@@ -37,19 +42,7 @@ METRICS = {
         calibration_fit.JOINT_INTERCEPT,
         ece.ECE,
         ici.ICI,
+        *ici.QUANTILES,
+        *operating_points.AT_A_POINT,
     )
-}
-
-
-def lookup(names: str | Sequence[str]) -> list[Metric]:
-    wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-    unknown = [name for name in wanted if name not in METRICS]
-    if unknown or not wanted:
-        found = f"has the unknown name {unknown[0]!r}" if unknown else "is empty"
-        raise HorizonError(f"`metrics` {found}. Choose from {', '.join(METRICS)}.")
-    return [METRICS[name] for name in wanted]
-
-
-def find(text: str) -> Metric | None:
-    """The metric that a result's `metric` column names, if it is one of ours."""
-    return METRICS.get(text)
+)

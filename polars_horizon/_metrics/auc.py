@@ -8,63 +8,49 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._labels import per_subject
-from .._vectors.table import Row, Table
+from .._cells.cells import Cells, Influence
+from .._cells.labels import Group
+from .._cells.ranking import Ranked
+from .._vectors.formulas import share
+from .._vectors.values import Reader
 from . import auc_sweep
-from .base import Metric, Request, Score, mass_sum, one_class, share
-from .ranking import ranked, sorted_mass, unsorted, with_outranked
+from .base import Definition, Score, one_class
 
 
-def score(cells: Table, request: Request) -> Score:
-    def undefined(c: Row) -> dict[str, pl.Expr]:
-        return one_class(c, "control_total")
+def _score(cells: Cells) -> Score:
+    cases, controls = cells.cases, cells.controls
+    ours, theirs = cells.shared(Ranked, cases), cells.shared(Ranked, controls)
+    has_ties = theirs.has_any(ours.keys)
+    beaten = theirs.outranked_by(ours.keys, has_ties)
+    if auc_sweep.applies(cells):
+        wins = auc_sweep.wins(cells)
+    else:
+        wins = cells.scalar(lambda c: ours.mass.dot(c, c[beaten]))
+    auc = cells.scalar(lambda c: share(c[wins], c[cases.total] * c[controls.total]))
 
-    def estimate(c: Row) -> pl.Expr:
-        return share(c.wins, c.case_total * c.control_total)
-
-    if auc_sweep.applies(request):
-        return Score(cells.scalars(wins=auc_sweep.wins), estimate, undefined)
-
-    cells = ranked(cells, keep_order=request.influence)
-    cells = with_outranked(cells, "case", "non_case", "control_mass")
-    cells = cells.scalars(
-        wins=lambda c: mass_sum(cells, c, sorted_mass(cells, "case_mass"), c.case_outranks)
-    )
-    if request.influence:
-        cells = with_outranked(cells, "non_case", "case", "case_mass")
-
-    def influence(c: Row) -> pl.Expr:
+    def influence(c: Reader) -> pl.Expr:
         # Each subject's share of won pairs, less the AUC, times its share of its group's mass.
-        cases = unsorted(c, "case", c.case_outranks) / c.control_total - c.estimate
-        controls = (1 - c.estimate) - unsorted(c, "non_case", c.non_case_outranks) / c.case_total
-        case_total, control_total = c.case_total, c.control_total
-        if _is_delong(request):
-            case_total = case_total * _delong_divisor(c.n_cases, c.n)
-            control_total = control_total * _delong_divisor(c.n_controls, c.n)
-        return per_subject(
-            c, cases * (c.case_mass / case_total), controls * (c.control_mass / control_total)
+        beating = ours.outranked_by(theirs.keys, has_ties)
+        as_case = ours.unsorted(c, c[beaten]) / c[controls.total] - c[auc]
+        as_control = (1 - c[auc]) - theirs.unsorted(c, c[beating]) / c[cases.total]
+        return cells.labels.per_subject(
+            c,
+            cases.mass.times(c, as_case, _divisor(c, cells, cases)),
+            controls.mass.times(c, as_control, _divisor(c, cells, controls)),
         )
 
-    return Score(cells, estimate, undefined, through_mass=influence)
+    return Score(auc, one_class(cells, controls), [Influence(influence, cells.censoring)])
 
 
-def _is_delong(request: Request) -> bool:
-    design = request.design
-    return design.binary and not design.weighted and "cluster" not in design.subject
+def _divisor(c: Reader, cells: Cells, group: Group) -> pl.Expr:
+    design, total = cells.design, c[group.total]
+    if not design.binary or design.subject_like("weight", "cluster"):
+        return total
+    # DeLong's variance has n/(n-1) for cases and controls separately, not once for the cohort.
+    n = c[cells.follow_up.n]
+    return (total * (total - 1) * n / (n - 1)).sqrt()
 
 
-def _delong_divisor(group_size: pl.Expr, n: pl.Expr) -> pl.Expr:
-    """DeLong's variance has n/(n-1) for cases and controls separately, not once for the cohort."""
-    return ((group_size - 1) / group_size * n / (n - 1)).sqrt()
-
-
-AUC = Metric(
-    "auc",
-    "AUC",
-    score,
-    scale="logit",
-    reference_value=0.5,
-    better="higher",
-    needs_probability=False,
-    prepare=auc_sweep.prepare,
+AUC = Definition(
+    "auc", "AUC", _score, "logit", reference_value=0.5, better="higher", needs_probability=False
 )

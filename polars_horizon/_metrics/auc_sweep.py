@@ -4,80 +4,67 @@ As the horizon moves past a subject, the subject stops being a control, which re
 with earlier cases. If it is a case, it adds its pairs with everyone later. The won pairs at a
 horizon are the running total of these changes, so the cost hardly grows with the horizons.
 
-A subject's `period` is the first horizon that it does not outlast. Pairs within a period are
+A subject's period is the first horizon that it does not outlast. Pairs within a period are
 added and removed at once, so only the order of the periods matters.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import polars as pl
 
-from .. import _labels
-from .._censoring import model_for
-from .._cohort.study import Study
-from .._cohort.subjects import CASE
-from .._vectors.formulas import positions, running_total
-from .._vectors.table import Row, Table, aggregate
-from .base import Request
-from .pairs import outranked
-from .ranking import with_keys
+from .._cells.cells import Cells
+from .._cells.ranking import keys_of
+from .._cohort.subjects import CASE, cutoffs
+from .._input import clock
+from .._vectors.formulas import positions, ratio, running_total
+from .._vectors.values import Reader, Scalar, Vector
+from .._vectors.wavelet import outranked
 
 # Below this many horizons, sorting at each one is faster.
 _LEAST_HORIZONS = 16
 
 
-def applies(request: Request) -> bool:
-    design = request.design
-    equal_controls = design.plain_kaplan_meier and not design.competing and not design.weighted
-    return design.horizons_per_score >= _LEAST_HORIZONS and equal_controls and not request.influence
+def applies(cells: Cells) -> bool:
+    many = cells.design.horizons_per_score >= _LEAST_HORIZONS and not cells.design.has_landmark
+    return many and cells.controls.mass.is_uniform and not cells.ordered
 
 
-def prepare(study: Study, request: Request) -> Study:
-    if not applies(request):
-        return study
-    keys, n_horizons = study.design.cohort_keys, len(study.design.horizons)
-    stops = aggregate(
-        _labels.at_horizons(study).frame, keys, pl.col("n_past").sort().alias("stops")
-    )
-    cohorts = (
-        model_for(study.design).fit(study.cohorts).join(Table(stops, frozenset({"stops"})), keys)
-    )
-    cohorts = cohorts.vectors(
-        period=lambda c: c.stops.search_sorted(positions(c.status), "right"),
-        event_mass=lambda c: pl.when(c.status == CASE).then(1 / c.g).otherwise(0.0),
-    )
-    scores = study.scores.join(cohorts.select(*keys, "stops", "period", "event_mass"), keys)
-    scores = with_keys(scores, "score", "key").vectors(by_score=lambda c: c.key.arg_sort())
-    scores = scores.gather(["key", "period", "event_mass"], "by_score")
+def wins(cells: Cells) -> Scalar:
+    up, sheet, design = cells.follow_up, cells.sheet, cells.design
+    listed = pl.lit(pl.Series([clock.number(horizon) for horizon in design.horizons]))
+    cutoff = cutoffs(design, listed)["cutoff"]
+    stops = cells.vector(lambda c: up.count_past(c, cutoff, cutoff).unique().sort())
+    periods = cells.vector(lambda c: c[stops].search_sorted(positions(c[up.status]), "right"))
+    masses = cells.vector(lambda c: ratio(c[up.status] == CASE, c[cells.censoring.g]))
+    unsorted = cells.shared(keys_of, cells.everyone.scores)
+    order = cells.vector(lambda c: c[unsorted].arg_sort())
+    keys, period, mass = (sheet.gather(vector, order) for vector in (unsorted, periods, masses))
 
     # Tied scores count half: each subject is then cut off once below its ties and once above.
-    scores = scores.scalars(any_tied=lambda c: (c.key == c.key.shift()).any())
-    scores = scores.alias(asked="period", asked_mass="event_mass")
-    scores = scores.vectors(cut=lambda c: positions(c.key)).replace_where(
-        "any_tied",
-        cut=lambda c: c.key.search_sorted(c.key, "left").append(
-            c.key.search_sorted(c.key, "right")
-        ),
-        asked=lambda c: c.period.append(c.period),
-        asked_mass=lambda c: c.event_mass.append(c.event_mass),
-    )
-    below = scores.alias(entry="period", query="asked", high="cut").vectors(low=lambda c: c.cut * 0)
-    scores = outranked(below, "gone_below", None, n_horizons)
-    above = scores.alias(entry="period", query="asked")
-    above = above.vectors(
-        low=lambda c: c.cut + ~c.any_tied, high=lambda c: pl.repeat(c.key.len(), c.cut.len())
-    )
-    scores = outranked(above, "cases_above", "event_mass", n_horizons)
+    tied = cells.scalar(lambda c: (c[keys] == c[keys].shift()).any())
 
-    def swept(c: Row) -> pl.Expr:
-        change = c.asked_mass * (c.cut - c.gone_below) - c.cases_above
-        copies = c.any_tied + 1
-        return running_total(change.sort_by(c.asked)).gather(c.stops * copies) / copies
+    def both_sides(c: Reader) -> pl.Expr:
+        ordered = c[keys]
+        return ordered.search_sorted(ordered, "left").append(
+            ordered.search_sorted(ordered, "right")
+        )
 
-    return replace(study, scores=scores.vectors(swept=swept))
+    def twice(vector: Vector) -> Vector:
+        return sheet.where(tied, lambda c: c[vector].append(c[vector]), vector)
 
+    cut = sheet.where(tied, both_sides, cells.vector(lambda c: positions(c[keys])))
+    asked, asked_mass = twice(period), twice(mass)
+    first, last = cells.vector(lambda c: c[cut] * 0), cells.vector(lambda c: c[cut] * 0 + c[up.n])
+    after_cut = cells.vector(lambda c: c[cut] + ~c[tied])
+    largest = len(design.horizons)
+    gone_below = outranked(sheet, period, asked, first, cut, None, largest)
+    cases_above = outranked(sheet, period, asked, after_cut, last, mass, largest)
 
-def wins(c: Row) -> pl.Expr:
-    return c.swept.filter(c.stops == c.n_past).first() * c.control_mass
+    def swept(c: Reader) -> pl.Expr:
+        change = c[asked_mass] * (c[cut] - c[gone_below]) - c[cases_above]
+        copies = c[tied] + 1
+        return running_total(change.sort_by(c[asked])).gather(c[stops] * copies) / copies
+
+    by_stop = cells.vector(swept)
+    won = cells.scalar(lambda c: c[by_stop].filter(c[stops] == c[up.n_past]).first())
+    return cells.scalar(lambda c: cells.controls.mass.times(c, c[won]))

@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._vectors.formulas import ratio
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, mass_sum, one_class, share
-from .ranking import mass_of_rest, ranked, sorted_mass, with_counts_below
+from .._cells.cells import Cells
+from .._cells.ranking import Ranked
+from .._vectors.formulas import ratio, share
+from .._vectors.values import Reader
+from .base import Definition, Score, one_class
 
 
-def _score(cells: Table, request: Request) -> Score:
-    cells = with_counts_below(ranked(cells, keep_order=request.influence), "case_sorted")
-    cells = cells.vectors(
-        found=lambda c: mass_of_rest(cells, c, "case", "case_mass", c.case_below),
-        alarms=lambda c: mass_of_rest(cells, c, "non_case", "non_case_mass", c.non_case_below),
-    )
+def _score(cells: Cells) -> Score:
+    cases, others = cells.shared(Ranked, cells.cases), cells.shared(Ranked, cells.non_cases)
+    found = cells.vector(lambda c: cases.mass.of_rest(c, c[cases.n_below(cases.keys)]))
 
-    def precision_sum(c: Row) -> pl.Expr:
-        precision = ratio(c.found, c.found + c.alarms)
-        return mass_sum(cells, c, sorted_mass(cells, "case_mass"), precision)
+    def precision_sum(c: Reader) -> pl.Expr:
+        alarms = others.mass.of_rest(c, c[others.n_below(cases.keys)])
+        return cases.mass.dot(c, ratio(c[found], c[found] + alarms))
 
-    cells = cells.scalars(precision_sum=precision_sum)
-    return Score(cells, lambda c: share(c.precision_sum, c.case_total), one_class)
+    total = cells.scalar(precision_sum)
+    return Score(cells.scalar(lambda c: share(c[total], c[cells.cases.total])), one_class(cells))
 
 
-AVERAGE_PRECISION = Metric(
+AVERAGE_PRECISION = Definition(
     "average_precision",
     "Average precision",
     _score,
-    scale="logit",
+    "logit",
     interval="bootstrap",
     better="higher",
     needs_probability=False,

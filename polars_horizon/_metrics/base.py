@@ -1,106 +1,68 @@
-"""What a metric is, and the sums that most of them are made of."""
+"""What a metric is, and the sums that many are made of."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from .._cohort.study import Study
-from .._input.design import Design
-from .._labels import per_subject
-from .._vectors.formulas import constant
-from .._vectors.table import Formula, Row, Table
+from .._cells.cells import Cells, Influence
+from .._cells.labels import Group
+from .._vectors.values import Conditions, Formula, Reader, Scalar
 
-
-@dataclass(frozen=True)
-class Request:
-    design: Design
-    influence: bool = False
-    bins: int | Sequence[float] = 10
-    window: float | None = None
+# From a parameter's name and value to the value in its plain form. It raises for a bad one.
+Check = Callable[[str, Any], Any]
 
 
 class Score(NamedTuple):
-    """A metric's answer: formulas on the cells, to which it may have added columns.
+    """A metric's answer. Its terms of influence are evaluated only on request."""
 
-    A subject's influence is its weight times the derivative of the estimate in that weight.
-    It comes in two parts, which may read `c.estimate`, and are evaluated only on request.
-    """
-
-    cells: Table
-    estimate: Formula
-    # Statuses, each with the condition under which the estimate is undefined.
-    undefined: Callable[[Row], dict[str, pl.Expr]] = lambda c: {}
-    # By way of the masses. The effect of estimating G is derived from this part.
-    through_mass: Formula | None = None
-    # By way of the sampling weight alone.
-    direct: Formula | None = None
+    estimate: Scalar
+    undefined: Conditions = lambda c: {}
+    influence: Sequence[Influence] = ()
+    needs_masses: bool = True
+    problem: Scalar | None = None  # bad input that only this metric can see
+    se: Callable[[], Scalar] | None = None  # where that is much cheaper than influence values
 
 
-@dataclass(frozen=True)
-class Metric:
+@dataclass(frozen=True, eq=False)
+class Definition:
     name: str
     title: str
-    score: Callable[[Table, Request], Score]
-    scale: Literal["logit", "log", "identity"] = "identity"
+    score: Callable[..., Score]  # takes the cells, and any parameters by name
+    scale: Literal["logit", "log", "identity"] = "identity"  # of its interval
     interval: Literal["influence", "bootstrap", "none"] = "influence"
     reference_value: float | None = None  # chance or ideal, drawn in plots
     better: Literal["higher", "lower"] | None = None
     needs_probability: bool = True
     needs_horizon: bool = True
-    uses_ipcw: bool = True
-    # Work on each score vector that all horizons can share.
-    prepare: Callable[[Study, Request], Study] | None = None
+    needs_curves: bool = False
+    parameters: Mapping[str, Check] = field(default_factory=dict)
+    needs_one_parameter: bool = False
+    # From the parameters to columns of text that the result gains.
+    notes: Callable[..., Mapping[str, str]] = lambda **parameters: {}
 
 
-def mass_sum(cells: Table, c: Row, mass: str, values: pl.Expr) -> pl.Expr:
-    return (c[mass] * values).sum() if mass in cells else c[mass] * values.sum()
+def one_class(cells: Cells, others: Group | None = None) -> Conditions:
+    others = others or cells.non_cases
+    return lambda c: {"no_cases": c[cells.cases.total] == 0, "no_controls": c[others.total] == 0}
 
 
-def share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
-    """A proportion that is exactly 0 or 1 where only the order of summation says otherwise."""
-    value = part / whole
-    return pl.when((value - value.round()).abs() < 1e-13).then(value.round().abs()).otherwise(value)
-
-
-def one_class(c: Row, others: str = "non_case_total") -> dict[str, pl.Expr]:
-    return {"no_cases": c.case_total == 0, "no_controls": c[others] == 0}
-
-
-def mean_loss(cells: Table, cases: Formula, non_cases: Formula) -> Score:
+def mean_loss(cells: Cells, cases: Formula, non_cases: Formula) -> Score:
     """The sum of mass times loss, over the total sampling weight."""
-    cells = cells.scalars(
-        loss=lambda c: (
-            mass_sum(cells, c, "case_mass", cases(c))
-            + mass_sum(cells, c, "non_case_mass", non_cases(c))
-        )
-    )
+    weight = cells.everyone.mass
+
+    def mean(c: Reader) -> pl.Expr:
+        loss = cells.cases.mass.dot(c, cases(c)) + cells.non_cases.mass.dot(c, non_cases(c))
+        return loss / c[weight.total]
+
+    estimate = cells.scalar(mean)
     return Score(
-        cells,
-        estimate=lambda c: c.loss / c.total,
-        through_mass=lambda c: per_mass(c, cases(c), non_cases(c), c.total),
-        direct=lambda c: c.weight * (-c.estimate / c.total),
+        estimate,
+        influence=[
+            cells.by_mass(cases, non_cases, per=weight.total.read),
+            Influence(lambda c: c[weight] * (-c[estimate] / c[weight.total])),
+        ],
     )
-
-
-def per_mass(c: Row, cases: pl.Expr, non_cases: pl.Expr, divisor: pl.Expr) -> pl.Expr:
-    """Mass times a value over a divisor, for all subjects."""
-    return per_subject(c, c.case_mass / divisor * cases, c.non_case_mass / divisor * non_cases)
-
-
-def labelled_total(c: Row) -> pl.Expr:
-    return c.case_total + c.non_case_total
-
-
-def observed_risk(c: Row) -> pl.Expr:
-    """The cases' share of all mass. Under Kaplan-Meier censoring, the Aalen-Johansen estimate."""
-    return c.case_total / labelled_total(c)
-
-
-def observed_risk_influence(c: Row) -> pl.Expr:
-    risk = observed_risk(c)
-    cases, non_cases = constant(1 - risk, c.case_score), constant(-risk, c.non_case_score)
-    return per_mass(c, cases, non_cases, labelled_total(c))

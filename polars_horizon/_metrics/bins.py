@@ -1,127 +1,154 @@
-"""Subjects grouped by predicted risk, with the mean and observed risk of each one's bin."""
+"""Subjects grouped by predicted risk, with the mean and observed risk of each bin."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral, Real
+from typing import Any
 
 import polars as pl
 
-from .. import _labels
-from .._base.errors import HorizonError, example, message
+from .._base.errors import HorizonError, example, problem
 from .._base.limits import check_limit
-from .._censoring import kaplan_meier as km
-from .._cohort.scores import PRECISIONS
-from .._cohort.subjects import CASE, CENSORED, past
-from .._input.design import Design
-from .._vectors.formulas import ratio, within
-from .._vectors.table import Row, Table
-from .base import Request
+from .._cells.cells import Cells, Influence
+from .._cells.influence import influence
+from .._cells.ranking import Ranked, as_scores_are, from_key
+from .._censoring.kaplan_meier import kaplan_meier
+from .._vectors.formulas import positions, ratio
+from .._vectors.groups import Groups
+from .._vectors.values import Formula, Reader, Scalar, Vector
+from .base import Score
+
+Binning = int | tuple[float, ...]
+DEFAULT_BINS = 10
 
 
-def check_bins(bins: int | Iterable[float]) -> int | list[float]:
+def check_bins(bins: Any) -> Binning:
     if isinstance(bins, Integral) and not isinstance(bins, bool) and int(bins) > 0:
-        check_limit("bins", int(bins), "Use fewer, or `smooth=True`.")
+        check_limit("bins", int(bins), "Use fewer.")
         return int(bins)
     edges = list(bins) if isinstance(bins, Iterable) else []
     numeric = len(edges) > 1 and all(isinstance(edge, Real) for edge in edges)
     if not numeric or not all(low < high for low, high in pairwise(edges)):
-        raise HorizonError(f"`bins` is {bins!r}. Give a positive count, or increasing edges.")
-    check_limit("bins", len(edges) - 1, "Use fewer, or `smooth=True`.")
-    return [float(edge) for edge in edges]
+        raise HorizonError(
+            "bad_bins",
+            "{@bins} is {bins!r}. Give a positive count, or increasing edges.",
+            bins=bins,
+        )
+    check_limit("bins", len(edges) - 1, "Use fewer.")
+    return tuple(float(edge) for edge in edges)
 
 
-def describe(bins: int | Sequence[float]) -> str:
+def describe(bins: Binning) -> str:
     if isinstance(bins, int):
         return f"{bins} equal-count bins"
     return f"edges {', '.join(f'{edge:.15g}' for edge in bins)}"
 
 
-def as_scores_are(c: Row, risks: Sequence[float]) -> pl.Expr:
-    """Listed risks on the scale and at the precision of the cell's scores, so that values typed
-    alike are equal: a survival of 0.9 is a risk of 0.1, though 1 - 0.9 is not 0.1.
-    """
-    from decimal import Decimal
+class Bins:
+    """Its vectors have an entry for each bin. A cohort with nobody in it has one, empty."""
 
-    versions = [
-        pl.Series([float(Decimal(repr(risk)) - offset) for risk in risks])
-        .cast(dtype)
-        .cast(pl.Float64)
-        for dtype in PRECISIONS
-        for offset in (0, 1)
-    ]
-    version = c.precision * 2 + c.offset.cast(pl.Int64)
-    return pl.lit(pl.concat(versions)).gather(pl.int_range(len(risks)) + version * len(risks))
+    def __init__(self, cells: Cells, bins: Binning) -> None:
+        self._cells, self._bins = cells, bins
+        up, people, score = cells.follow_up, cells.population, cells.everyone.score
+        if isinstance(bins, int):
+            cuts = self._cuts = _equal_counts(cells.as_sampled, bins)
+            self.edges = cells.vector(lambda c: (c[cuts] + c[people.scores.offset]).fill_nan(None))
+        else:
+            cuts = self._cuts = as_scores_are(cells, bins)
+            self.edges = cells.sheet.lists(lambda c: pl.lit(list(bins)), cuts)
+        self._bin = cells.vector(
+            lambda c: c[cuts].slice(1, c[cuts].len() - 2).search_sorted(c[score], "right")
+        )
+        self._groups = Groups(cells.sheet, self._bin, lambda c: c[cuts].len() - 1)
+        # Under the default censoring model, each bin gets its own curve.
+        self.has_own_curves = cells.design.plain_kaplan_meier and not cells.design.binary
+        own = self.has_own_curves
+        self._weighted = cells.weighted_by(kaplan_meier(up, self._bin)) if own else cells
 
+        mass = self._weighted.weighted.mass
+        cases = self._totals(lambda c: mass.times(c, up.is_case(c)))
+        others = self._totals(lambda c: mass.times(c, ~up.is_case(c)))
+        self._mass = cells.vector(lambda c: c[cases] + c[others])
+        self.observed = cells.vector(lambda c: c[cases] / c[self._mass])
+        self.weight = self._totals(people.mass.read)
+        risks = self._totals(lambda c: people.mass.times(c, c[people.risk]))
+        self.mean_risk = cells.vector(lambda c: c[risks] / c[self.weight])
+        followed = up.followed(self._bin)
+        self.n_unfollowed = self._totals(lambda c: (~c[followed]).cast(pl.UInt32))
 
-def has_own_curves(design: Design) -> bool:
-    """Whether each bin gets its own Kaplan-Meier curve, or keeps the cohort's weights."""
-    return design.plain_kaplan_meier and not design.binary
+    def _totals(self, values: Formula) -> Vector:
+        return self._cells.vector(lambda c: self._groups.totals(c, values(c)))
 
+    @cached_property
+    def n(self) -> Vector:
+        heads = self._cells.as_sampled.follow_up.heads
+        return self._totals(lambda c: c[heads].cast(pl.Int64))
 
-def binned(cells: Table, request: Request) -> Table:
-    """Add `edges` on the scale of the scores, and each subject's `bin` and its `bin_*` values."""
-    cells = _with_edges(_labels.with_risks(cells, request.design), request.bins)
-    cells = cells.vectors(
-        bin=lambda c: (c.edges.search_sorted(c.score, "right").cast(pl.Int64) - 1).clip(
-            0, c.edges.len().cast(pl.Int64) - 2
-        ),
-        bin_weight=lambda c: km.weights(cells, c),
-    )
-    cells = _with_bin_masses(cells, request.design)
-    return cells.vectors(
-        bin_risk=lambda c: bin_sum(c, c.bin_weight * c.risk) / bin_sum(c, c.bin_weight),
-        bin_observed=lambda c: bin_sum(c, c.bin_mass * is_case(c)) / bin_sum(c, c.bin_mass),
-        bin_followed=lambda c: ~km.ends_censored(c, c.bin_weight, c.bin),
-    )
+    @cached_property
+    def problem(self) -> Scalar | None:
+        if isinstance(bins := self._bins, int):
+            return None
+        people, cuts = self._cells.everyone, self._cuts
 
-
-def bin_sum(c: Row, values: pl.Expr) -> pl.Expr:
-    return within(c.bin, pl.Expr.sum, values)
-
-
-def is_case(c: Row) -> pl.Expr:
-    return (c.status == CASE) & past(c)
-
-
-def _with_edges(cells: Table, bins: int | Sequence[float]) -> Table:
-    if not isinstance(bins, int):
-        cells = cells.vectors(edges=lambda c: as_scores_are(c, bins))
-
-        def problem(c: Row) -> pl.Expr:
-            outside = example(
-                c.risk.fill_nan(None), (c.score < c.edges.first()) | (c.score > c.edges.last())
+        def outside(c: Reader) -> pl.Expr:
+            beyond = (c[people.score] < c[cuts].first()) | (c[people.score] > c[cuts].last())
+            return problem(
+                "outside_bins",
+                "The risk {risk} is outside {@bins} ({bins}). Extend the edges to cover all risks.",
+                risk=example(c[people.risk].fill_nan(None), beyond),
+                bins=describe(bins),
             )
-            remedy = f" is outside `bins` ({describe(bins)}). Extend the edges to cover all risks."
-            return pl.coalesce(c.score_problem, message("The risk ", outside, remedy))
 
-        return cells.scalars(score_problem=problem)
+        return self._cells.scalar(outside)
 
-    cells = cells.vectors(by_risk=lambda c: c.score.arg_sort()).vectors(
-        ascending=lambda c: c.score.gather(c.by_risk),
-        ascending_weight=lambda c: km.weights(cells, c).gather(c.by_risk),
-    )
+    def score(self) -> Score:
+        """The observed risk in each bin, as points."""
+        cells, weighted, point = self._cells, self._weighted, self._cells.sheet.point
+        number = point(cells.vector(lambda c: positions(c[self.observed])))
+        weight, unfollowed = point(self.weight), point(self.n_unfollowed)
 
-    def edges(c: Row) -> pl.Expr:
-        # Tied risks all go to the bin that the first of them falls in.
-        starts_tie = c.ascending.ne_missing(c.ascending.shift())
-        below = (c.ascending_weight.cum_sum() - c.ascending_weight).filter(starts_tie)
-        index = (ratio(below * bins, c.total) + 1e-9).floor().clip(upper_bound=bins - 1)
-        lower = c.ascending.filter(starts_tie).filter(index.is_first_distinct())
-        return lower.append(c.ascending.last())
+        def pull(c: Reader) -> pl.Expr:
+            """On the subject's own bin."""
+            own = cells.follow_up.is_case(c) - c[self.observed].gather(c[self._bin])
+            n = c[cells.follow_up.n_scored]
+            # Greenwood's variance has no n / (n - 1).
+            scale = 1 if "cluster" in cells.design.subject else ((n - 1) / n).sqrt()
+            parts = ratio(weighted.weighted.mass.times(c, own), c[self._mass].gather(c[self._bin]))
+            return parts.fill_nan(0.0) * scale
 
-    return cells.vectors(edges=edges)
+        def of_this_bin(c: Reader) -> pl.Expr:
+            # A bin's own curve has no influence outside it, so one pass serves all bins.
+            terms = [Influence(pull, weighted.censoring if self.has_own_curves else None)]
+            values = c[cells.vector(influence(cells, terms))]
+            return pl.when(c[self._bin] == c[number]).then(values).otherwise(0.0)
+
+        return Score(
+            point(self.observed),
+            lambda c: {"empty_bin": c[weight] == 0, "no_follow_up": c[unfollowed] > 0},
+            [Influence(of_this_bin, None if self.has_own_curves else cells.censoring)],
+            needs_masses=not self.has_own_curves or cells.design.delayed,
+            problem=self.problem,
+        )
 
 
-def _with_bin_masses(cells: Table, design: Design) -> Table:
-    if not has_own_curves(design):
-        return cells.vectors(bin_mass=lambda c: (c.bin_weight * _labels.ipcw(c)).fill_nan(0.0))
-    cells = cells.vectors(bin_at_risk=lambda c: within(c.bin, km.from_here_on, c.bin_weight))
-    cells = cells.vectors(bin_g=lambda c: km.curve(c.status, c.bin_weight, c.bin_at_risk, c.bin))
+def _equal_counts(cells: Cells, bins: int) -> Vector:
+    """Edges on the scale of the scores. Tied risks go to the bin that the first falls in."""
+    people = cells.shared(Ranked, cells.population)
+    counted = cells.vector(lambda c: c[people.mass] > 0)
 
-    def mass(c: Row) -> pl.Expr:
-        g = pl.when(past(c)).then(c.bin_g).otherwise(km.last_value(c.bin_g, past(c), c.bin))
-        return ratio(c.bin_weight * ~(past(c) & (c.status == CENSORED)), g)
+    def edges(c: Reader) -> pl.Expr:
+        keys = c[people.keys].filter(c[counted])
+        starts_tie = keys.ne_missing(keys.shift())
+        below = people.mass.of_first(c, c[counted].arg_true().filter(starts_tie))
+        index = (
+            (ratio(below * bins, c[people.mass.total]) + 1e-9).floor().clip(upper_bound=bins - 1)
+        )
+        found = from_key(
+            keys.filter(starts_tie).filter(index.is_first_distinct()).append(keys.last())
+        )
+        return found.extend_constant(None, (found.len() < 2).cast(pl.UInt32))
 
-    return cells.vectors(bin_mass=mass)
+    return cells.vector(edges)

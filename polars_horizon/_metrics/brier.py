@@ -6,39 +6,35 @@ IPA = 1 - Brier / the Brier score of giving everyone the observed risk.
 
 from __future__ import annotations
 
-import polars as pl
-
-from .._labels import with_risks
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, mean_loss, observed_risk, one_class, per_mass
-
-
-def _case_error(c: Row) -> pl.Expr:
-    return (1 - c.case_risk) ** 2
+from .._cells.cells import Cells
+from .._vectors.values import Formula
+from .base import Definition, Score, mean_loss, one_class
+from .mean_calibration import observed_risk
 
 
-def _non_case_error(c: Row) -> pl.Expr:
-    return c.non_case_risk**2
+def _errors(cells: Cells) -> tuple[Formula, Formula]:
+    return lambda c: (1 - c[cells.cases.risk]) ** 2, lambda c: c[cells.non_cases.risk] ** 2
 
 
-def _brier(cells: Table, request: Request) -> Score:
-    return mean_loss(with_risks(cells, request.design), _case_error, _non_case_error)
+def _brier(cells: Cells) -> Score:
+    return mean_loss(cells, *_errors(cells))
 
 
-def _ipa(cells: Table, request: Request) -> Score:
-    def null_loss(c: Row) -> pl.Expr:
-        return c.non_case_total * observed_risk(c)
-
-    def influence(c: Row) -> pl.Expr:
-        # The observed risk minimises the null loss, so estimating it has no first-order effect.
-        risk, remaining = observed_risk(c), 1 - c.estimate
-        cases = remaining * (1 - risk) ** 2 - _case_error(c)
-        return per_mass(c, cases, remaining * risk**2 - _non_case_error(c), null_loss(c))
-
-    return Score(
-        _brier(cells, request).cells, lambda c: 1 - c.loss / null_loss(c), one_class, influence
+def _ipa(cells: Cells) -> Score:
+    brier, risk = cells.shared(_brier).estimate, cells.shared(observed_risk).estimate
+    null_loss = cells.scalar(lambda c: c[cells.non_cases.total] * c[risk])
+    ipa = cells.scalar(lambda c: 1 - c[brier] * c[cells.everyone.total] / c[null_loss])
+    of_cases, of_non_cases = _errors(cells)
+    # The observed risk minimises the null loss, so estimating it has no first-order effect.
+    influence = cells.by_mass(
+        lambda c: (1 - c[ipa]) * (1 - c[risk]) ** 2 - of_cases(c),
+        lambda c: (1 - c[ipa]) * c[risk] ** 2 - of_non_cases(c),
+        per=null_loss.read,
     )
+    return Score(ipa, one_class(cells), [influence])
 
 
-BRIER = Metric("brier", "Brier score", _brier, scale="logit", better="lower")
-IPA = Metric("ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher")
+BRIER = Definition(
+    "brier", "Brier score", lambda cells: cells.shared(_brier), "logit", better="lower"
+)
+IPA = Definition("ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher")

@@ -1,98 +1,138 @@
-"""Logistic recalibration (Cox 1958): logit P(case) = a + b logit(risk), weighted by mass."""
+"""The calibration intercept and slope, a and b in link(observed risk) = a + b link(risk).
+
+- "logistic": a logistic regression, weighted by mass (Cox 1958).
+- "pseudo": least squares on pseudo-values of the observed risk, with a complementary log-log
+  link (van Geloven et al. 2022).
+- "cox": a Cox model on that link, with follow-up cut at the horizon (McLernon et al. 2023).
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
-from .._labels import masses, with_risks
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, one_class, per_mass
-from .log_loss import complement
+from .._base.errors import HorizonError
+from .._cells.cells import Cells, Influence
+from .._cells.influence import influence
+from .._cells.labels import Scores
+from .._cells.risk_groups import by_own_risk
+from .._vectors.callbacks import each_row
+from .._vectors.formulas import ratio
+from .._vectors.values import Conditions, Reader, Scalar, Vector
+from .base import Definition, Score, one_class
+from .mean_calibration import observed_risk
+from .parameters import one_of
 
-# The coefficients, then the rows of the inverse information.
-_FIT = ("a", "b", "aa", "ab", "bb")
-FIT_INPUTS = ("case_logit", "case_fit_mass", "non_case_logit", "non_case_fit_mass")
+Sample = tuple[Vector, Vector, Vector]  # transformed risks, outcomes and their weights
 
 
-def logit(c: Row, group: str = "") -> pl.Expr:
-    return (c[f"{group}risk"] / complement(c, group)).log()
+def logistic_sample(cells: Cells) -> Sample:
+    scores, weighted = cells.everyone.scores, cells.shared(by_own_risk).weighted
+    logit = cells.vector(lambda c: (c[scores.risk] / scores.complement(c)).log())
+    return logit, cells.vector(cells.follow_up.is_case), weighted.mass.vector
 
 
-def with_logits(cells: Table, request: Request) -> Table:
-    if "case_logit" in cells:
-        return cells
-    cells = with_risks(cells, request.design)
-    return cells.vectors(
-        case_logit=lambda c: logit(c, "case_"),
-        non_case_logit=lambda c: logit(c, "non_case_"),
-        case_fit_mass=lambda c: masses(cells, c, "case"),
-        non_case_fit_mass=lambda c: masses(cells, c, "non_case"),
-    ).scalars(
-        at_boundary=lambda c: (c.risk.min() == 0) | (c.score.max() == 1 - c.offset),
-        is_constant=lambda c: c.score.min() == c.score.max(),
+def _cloglog(c: Reader, scores: Scores) -> pl.Expr:
+    risk = c[scores.risk]
+    return (-pl.when(risk < 0.5).then((-risk).log1p()).otherwise(scores.complement(c).log())).log()
+
+
+def _pseudo_sample(cells: Cells) -> Sample:
+    observed, weight = cells.shared(observed_risk), cells.everyone.mass
+    pull = influence(cells, observed.influence)
+    pseudo = cells.vector(
+        lambda c: c[observed.estimate] + c[weight.total] * ratio(pull(c), c[weight])
     )
+    return cells.vector(lambda c: _cloglog(c, cells.everyone.scores)), pseudo, weight.vector
 
 
-def unfit(c: Row) -> dict[str, pl.Expr]:
-    return one_class(c) | {"risk_at_boundary": c.at_boundary}
+def _extremes(cells: Cells) -> tuple[Scalar, Scalar]:
+    people = cells.everyone
+
+    def counted(c: Reader) -> pl.Expr:
+        score = c[people.score]
+        return score if people.mass.is_uniform else score.filter(c[people.mass] > 0)
+
+    return cells.scalar(lambda c: counted(c).min()), cells.scalar(lambda c: counted(c).max())
 
 
-def _coefficient(
-    *, free_slope: bool, row: tuple[str, str, str]
-) -> Callable[[Table, Request], Score]:
-    """`row` names a coefficient and its two entries of the inverse information."""
-    fit = "joint_fit" if free_slope else "intercept_fit"
+def unfit(cells: Cells, result: Scalar, *, needs_variation: bool = False) -> Conditions:
+    """Why a fit has no result."""
+    (lowest, highest), offset = cells.shared(_extremes), cells.everyone.scores.offset
 
-    def score(cells: Table, request: Request) -> Score:
-        from . import logistic
+    def conditions(c: Reader) -> dict[str, pl.Expr]:
+        return one_class(cells)(c) | {
+            "risk_at_boundary": (c[lowest] == -c[offset]) | (c[highest] == 1 - c[offset]),
+            "constant_risk": (c[lowest] == c[highest]) & needs_variation,
+            "not_converged": c[result].is_nan(),
+        }
 
-        if fit not in cells:
-            function = logistic.intercept_and_slope if free_slope else logistic.intercept
-            outputs = pl.Struct({"fit": pl.List(pl.Float64)})
-            cells = with_logits(cells, request).map_rows(pl.struct(FIT_INPUTS), function, outputs)
-            cells = cells.alias(**{fit: "fit"})
-        cells = cells.with_columns(
-            **{
-                f"fit_{name}": pl.col(fit).list.get(k, null_on_oob=True)
-                for k, name in enumerate(_FIT)
-            }
+    return conditions
+
+
+def _line(cells: Cells, method: str, free_slope: bool) -> tuple[Sample, Vector]:
+    from . import regression
+
+    sample = cells.shared(logistic_sample if method == "logistic" else _pseudo_sample)
+    return sample, cells.sheet.in_numpy(partial(regression.lines, method, free_slope), *sample)[0]
+
+
+def _coefficient(which: int, free_slope: bool, cells: Cells, method: str = "logistic") -> Score:
+    from . import regression
+
+    if method == "cox":
+        return _cox_slope(cells)
+    if method == "pseudo" and cells.design.delayed:
+        # Late entrants are selected for surviving, which pseudo-values do not undo.
+        return Score(cells.follow_up.one, lambda c: {"unsupported": pl.lit(True)})
+    sample, fit = cells.shared(_line, method, free_slope)
+    estimate = cells.sheet.entry(fit, which)
+    function = partial(each_row, partial(regression.line_influence, method, which))
+    # Pseudo-values count as data, as in the published sandwich estimator.
+    term = Influence(
+        lambda c: c[cells.sheet.in_numpy(function, fit, *sample)[0]],
+        cells.shared(by_own_risk).censoring if method == "logistic" else None,
+    )
+    return Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term])
+
+
+def _cox_slope(cells: Cells) -> Score:
+    from . import regression
+
+    if cells.design.competing or cells.design.binary:
+        raise HorizonError(
+            "cox_slope_without_one_event",
+            "The Cox calibration slope is for the time to one kind of event, without {@cause} or "
+            "{@outcome}. Use 'calibration_slope(method=pseudo)', or the default method.",
         )
-        value, by_one, by_logit = (f"fit_{name}" for name in row)
-
-        def undefined(c: Row) -> dict[str, pl.Expr]:
-            flat = {"constant_risk": c.is_constant} if free_slope else {}
-            return unfit(c) | flat | {"not_converged": c[value].is_null()}
-
-        def influence(c: Row) -> pl.Expr:
-            def term(outcome: int, x: pl.Expr) -> pl.Expr:
-                fitted = 1 / (1 + (-c.fit_a - c.fit_b * x).exp())
-                return (outcome - fitted) * (c[by_one] + c[by_logit] * x)
-
-            total = c.case_total + c.non_case_total
-            return per_mass(c, term(1, c.case_logit), term(0, c.non_case_logit), total)
-
-        return Score(cells, lambda c: c[value], undefined, influence)
-
-    return score
+    up = cells.follow_up
+    x, joins = cells.vector(lambda c: _cloglog(c, cells.everyone.scores)), up.risk_sets.joins
+    inputs = [x, cells.vector(up.is_case), up.weight.vector, up.time, *filter(None, [joins])]
+    slope, pull = cells.sheet.in_numpy(partial(each_row, regression.cox_slope), *inputs, outputs=2)
+    estimate = cells.sheet.entry(slope, 0)
+    undefined = unfit(cells, estimate, needs_variation=True)
+    return Score(estimate, undefined, [Influence(pull.read)])
 
 
-INTERCEPT = Metric(
+INTERCEPT = Definition(
     "calibration_intercept",
     "Calibration intercept",
-    _coefficient(free_slope=False, row=("a", "aa", "ab")),
+    partial(_coefficient, 0, False),
     reference_value=0,
+    parameters={"method": one_of("logistic", "pseudo")},
 )
-JOINT_INTERCEPT = Metric(
+JOINT_INTERCEPT = Definition(
     "calibration_joint_intercept",
     "Calibration intercept, with free slope",
-    _coefficient(free_slope=True, row=("a", "aa", "ab")),
+    partial(_coefficient, 0, True),
     reference_value=0,
+    parameters={"method": one_of("logistic", "pseudo")},
 )
-SLOPE = Metric(
+SLOPE = Definition(
     "calibration_slope",
     "Calibration slope",
-    _coefficient(free_slope=True, row=("b", "ab", "bb")),
+    partial(_coefficient, 1, True),
     reference_value=1,
+    parameters={"method": one_of("logistic", "cox", "pseudo")},
 )

@@ -1,43 +1,100 @@
-"""The integrated calibration index (Austin and Steyerberg 2019).
+"""The smooth calibration curve, and its gaps from the risks (Austin and Steyerberg 2019).
 
-ICI is the mean of |smooth(risk) - risk| over all subjects. The smoother is a logistic regression,
-weighted by mass, on a restricted cubic spline of logit(risk).
+The smoother is a logistic regression, weighted by mass, on a restricted cubic spline of
+logit(risk). ICI is the mean gap over all subjects, and E50, E90 and Emax are its quantiles.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 import polars as pl
 
-from .._vectors.table import Formula, Row, Table
-from .base import Metric, Request, Score, mass_sum
-from .calibration_fit import FIT_INPUTS, logit, unfit, with_logits
+from .._cells.cells import Cells, Influence
+from .._cells.influence import spread
+from .._cells.risk_groups import by_own_risk
+from .._vectors.callbacks import each_row
+from .._vectors.formulas import positions
+from .._vectors.values import Conditions, Reader, Scalar, Vector
+from .base import Definition, Score
+from .calibration_fit import logistic_sample, unfit
 
 
-def with_smooth(cells: Table, request: Request, at_logits: Formula) -> Table:
-    from . import logistic
+def _smooth(cells: Cells, logits: Vector, with_influence: bool = False) -> list[Vector]:
+    from .regression import MOST_TERMS, smooth
 
-    cells = with_logits(cells, request).vectors(smooth_at=at_logits)
-    outputs = pl.Struct({"smooth": pl.List(pl.Float64), "smoothed": pl.Boolean})
-    return cells.map_rows(pl.struct("smooth_at", *FIT_INPUTS), logistic.smooth, outputs)
-
-
-def not_smoothed(c: Row) -> dict[str, pl.Expr]:
-    return unfit(c) | {"not_converged": ~c.smoothed}
+    function = partial(each_row, partial(smooth, with_influence))
+    outputs = 1 + 2 * MOST_TERMS * with_influence
+    return cells.sheet.in_numpy(function, logits, *cells.shared(logistic_sample), outputs=outputs)
 
 
-def _score(cells: Table, request: Request) -> Score:
-    return Score(
-        with_smooth(cells, request, logit),
-        estimate=lambda c: mass_sum(cells, c, "weight", (c.smooth - c.risk).abs()) / c.total,
-        undefined=not_smoothed,
-    )
+def curve_at(cells: Cells, risks: Vector) -> Score:
+    """The observed risk at each of these, as points."""
+    logits = cells.vector(lambda c: (c[risks] / (1 - c[risks])).log())
+    curve, *extras = _smooth(cells, logits, cells.ordered)
+
+    def se() -> Scalar:
+        # The curve is a function of a few coefficients, so their spreads are all that it needs.
+        _, *parts = (curve, *extras) if extras else _smooth(cells, logits, True)
+        slopes, pulls = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        censoring = cells.shared(by_own_risk).censoring
+        spreads = [spread(cells, [Influence(pull.read, censoring)]) for pull in pulls]
+
+        def variance(c: Reader) -> pl.Expr:
+            each = list(zip(slopes, spreads, strict=True))
+            return pl.sum_horizontal(c[a] * c[b] * c[u].dot(c[v]) for a, u in each for b, v in each)
+
+        return cells.sheet.point(cells.vector(lambda c: variance(c).sqrt()))
+
+    observed = cells.sheet.point(curve)
+    return Score(observed, unfit(cells, observed), se=se)
 
 
-ICI = Metric(
-    "ici",
-    "Integrated calibration index",
-    _score,
-    interval="none",
-    reference_value=0,
-    better="lower",
+def _gaps(cells: Cells) -> tuple[Vector, Conditions]:
+    people = cells.population
+    curve = _smooth(cells, cells.shared(logistic_sample)[0])[0]
+    gaps = cells.vector(lambda c: (c[curve] - c[people.risk]).abs().fill_nan(0.0))
+    return gaps, unfit(cells, cells.scalar(lambda c: c[curve].max()))
+
+
+def _mean(cells: Cells) -> Score:
+    (gaps, undefined), people = cells.shared(_gaps), cells.population
+    return Score(cells.scalar(lambda c: people.mass.dot(c, c[gaps]) / c[people.total]), undefined)
+
+
+def _sorted_gaps(cells: Cells) -> tuple[Vector, Vector]:
+    """The gaps in order, and how far along the weight each lies, from 0 to 1."""
+    gaps, mass = cells.shared(_gaps)[0], cells.population.mass
+    # Equal risks may get gaps that differ in their last bits, which must not decide their order.
+    everyone = cells.vector(lambda c: positions(c[gaps]).sort_by(c[gaps].round(10), c[mass]))
+    order = cells.vector(lambda c: c[everyone].filter(c[mass].gather(c[everyone]) > 0))
+
+    def middles(c: Reader) -> pl.Expr:
+        weight = c[mass].gather(c[order])
+        return weight.cum_sum() - (weight + weight.first()) / 2
+
+    reached = cells.vector(middles)
+    return cells.sheet.gather(gaps, order), cells.vector(lambda c: c[reached] / c[reached].last())
+
+
+def _quantile(level: float, cells: Cells) -> Score:
+    """With equal weights, this is the usual linear interpolation between order statistics."""
+    gaps, places = cells.shared(_sorted_gaps)
+    count = cells.scalar(lambda c: c[places].search_sorted(level, "left").first() + 1)
+
+    def interpolated(c: Reader) -> pl.Expr:
+        gap, place = (c[vector].head(c[count]).tail(2) for vector in (gaps, places))
+        back = ((place.last() - level) / (place.last() - place.first())).fill_nan(0.0)
+        return gap.last() - back * (gap.last() - gap.first())
+
+    return Score(cells.scalar(interpolated), cells.shared(_gaps)[1])
+
+
+ICI = Definition(
+    "ici", "Integrated calibration index", _mean, interval="none", reference_value=0, better="lower"
 )
+QUANTILES = [
+    replace(ICI, name=name, title=name.capitalize(), score=partial(_quantile, level))
+    for name, level in (("e50", 0.5), ("e90", 0.9), ("emax", 1.0))
+]

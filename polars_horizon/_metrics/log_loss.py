@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._labels import with_risks
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, mean_loss
+from .._cells.cells import Cells
+from .._follow_up.mass import Mass
+from .._vectors.values import Reader
+from .base import Definition, Score, mean_loss
 
 
-def complement(c: Row, group: str = "") -> pl.Expr:
-    """One minus the risk, which for `ph.Survival` is exactly the probability given."""
-    return (1 - c.offset) - c[f"{group}score"]
+def _score(cells: Cells) -> Score:
+    cases, others = cells.cases, cells.non_cases
 
-
-def _score(cells: Table, request: Request) -> Score:
-    def loss(probability: pl.Expr, mass: pl.Expr) -> pl.Expr:
+    def loss(c: Reader, probability: pl.Expr, mass: Mass) -> pl.Expr:
         # A certain miss by a subject who weighs nothing costs nothing.
-        counted = probability + (mass == 0) if request.design.weighted else probability
-        return 0 - counted.log()
+        return 0 - (probability if mass.is_uniform else probability + (c[mass] == 0)).log()
 
     return mean_loss(
-        with_risks(cells, request.design),
-        cases=lambda c: loss(c.case_risk, c.case_mass),
-        non_cases=lambda c: loss(complement(c, "non_case_"), c.non_case_mass),
+        cells,
+        cases=lambda c: loss(c, c[cases.risk], cases.mass),
+        non_cases=lambda c: loss(c, others.scores.complement(c), others.mass),
     )
 
 
-LOG_LOSS = Metric("log_loss", "Log loss", _score, better="lower")
+LOG_LOSS = Definition("log_loss", "Log loss", _score, better="lower")

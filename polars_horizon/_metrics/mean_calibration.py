@@ -1,43 +1,65 @@
-"""The mean predicted risk against the observed risk, as a difference and as a ratio."""
+"""The observed risk, and the mean predicted risk against it as a difference and as a ratio."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from .._labels import with_risks
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, mass_sum, observed_risk, observed_risk_influence
+from .._cells.cells import Cells, Influence
+from .._vectors.values import Formula, Reader, Scalar
+from .base import Definition, Score
 
 
-def with_mean_risk(cells: Table, request: Request) -> Table:
-    cells = with_risks(cells, request.design)
-    return cells.scalars(mean_risk=lambda c: mass_sum(cells, c, "weight", c.risk) / c.total)
+def observed_risk(cells: Cells) -> Score:
+    """The cases' share of all mass. Under Kaplan-Meier censoring, the Aalen-Johansen estimate."""
+    cases, others = cells.cases, cells.non_cases
+    total = cells.scalar(lambda c: c[cases.total] + c[others.total])
+    risk = cells.scalar(lambda c: c[cases.total] / c[total])
+
+    def influence(c: Reader) -> pl.Expr:
+        of_cases, of_others = (1 - c[risk]) / c[total], -c[risk] / c[total]
+        return cells.labels.per_subject(c, c[cases.mass] * of_cases, c[others.mass] * of_others)
+
+    return Score(risk, influence=[Influence(influence, cells.censoring)])
 
 
-def _mean_risk_influence(c: Row) -> pl.Expr:
-    return c.weight * (c.risk - c.mean_risk) / c.total
+def mean_risk(cells: Cells) -> Score:
+    people = cells.population
+    mean = cells.scalar(lambda c: people.mass.dot(c, c[people.risk]) / c[people.total])
+    influence = cells.by_population(lambda c: c[people.risk] - c[mean], per=people.total.read)
+    return Score(mean, influence=[influence])
 
 
-def _in_the_large(cells: Table, request: Request) -> Score:
+def _scaled(score: Score, factor: Formula) -> list[Influence]:
+    def scaled(term: Influence) -> Influence:
+        return term._replace(formula=lambda c: term.formula(c) * factor(c))
+
+    return [scaled(term) for term in score.influence]
+
+
+def _both(cells: Cells) -> tuple[Score, Score, Scalar, Scalar]:
+    observed, expected = cells.shared(observed_risk), cells.shared(mean_risk)
+    return observed, expected, observed.estimate, expected.estimate
+
+
+def _in_the_large(cells: Cells) -> Score:
+    observed, expected, o, e = _both(cells)
+    influence = [*expected.influence, *_scaled(observed, lambda c: pl.lit(-1))]
+    return Score(cells.scalar(lambda c: c[e] - c[o]), influence=influence)
+
+
+def _oe_ratio(cells: Cells) -> Score:
+    observed, expected, o, e = _both(cells)
     return Score(
-        with_mean_risk(cells, request),
-        estimate=lambda c: c.mean_risk - observed_risk(c),
-        through_mass=lambda c: -observed_risk_influence(c),
-        direct=_mean_risk_influence,
+        cells.scalar(lambda c: c[o] / c[e]),
+        lambda c: {"risk_at_boundary": c[e] == 0},
+        _scaled(observed, lambda c: 1 / c[e]) + _scaled(expected, lambda c: -c[o] / c[e] ** 2),
     )
 
 
-def _oe_ratio(cells: Table, request: Request) -> Score:
-    return Score(
-        with_mean_risk(cells, request),
-        estimate=lambda c: observed_risk(c) / c.mean_risk,
-        undefined=lambda c: {"risk_at_boundary": c.mean_risk == 0},
-        through_mass=lambda c: observed_risk_influence(c) / c.mean_risk,
-        direct=lambda c: _mean_risk_influence(c) * (-c.estimate / c.mean_risk),
-    )
-
-
-IN_THE_LARGE = Metric(
+OBSERVED_RISK = Definition(
+    "observed_risk", "Observed risk", observed_risk, "logit", needs_probability=False
+)
+IN_THE_LARGE = Definition(
     "calibration_in_the_large", "Mean risk minus observed", _in_the_large, reference_value=0
 )
-OE_RATIO = Metric("oe_ratio", "Observed / expected", _oe_ratio, scale="log", reference_value=1)
+OE_RATIO = Definition("oe_ratio", "Observed / expected", _oe_ratio, "log", reference_value=1)

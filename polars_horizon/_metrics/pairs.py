@@ -1,95 +1,115 @@
-"""Concordant pairs, counted in O(n log n) without listing them."""
+"""Cases against their partners, without listing the pairs."""
 
 from __future__ import annotations
 
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
-from .._vectors.formulas import running_count, running_total
-from .._vectors.table import Formula, Row, Table
-from .ranking import with_keys
-
-# A plan cannot loop over the bits that the data turns out to need. It has a step for each bit that
-# might be, and a row stays empty until the narrowest of these widths that is enough for it.
-_WIDTHS = (24, 20, 17, 14, 10, 0)
-
-
-def with_ranks(scores: Table) -> Table:
-    if "rank" in scores:
-        return scores
-    keyed = with_keys(scores, "score", "rank")
-    return keyed.vectors(rank=lambda c: (c.rank.rank("dense") - 1).fill_null(0))
+from .._cells.cells import Cells
+from .._cells.ranking import keys_of
+from .._cohort.subjects import CASE
+from .._follow_up.mass import Mass
+from .._vectors.formulas import between, positions, running_total
+from .._vectors.values import Reader, Scalar, Vector
+from .._vectors.wavelet import outranked
 
 
-def between(running: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
-    return running.gather(high) - running.gather(low)
+@dataclass(frozen=True)
+class Meetings:
+    """In each meeting, a case's `query` faces the partners' ranks from `low` up to `high`.
 
-
-def outranked(table: Table, result: str, weight: str | None, largest: int) -> Table:
-    """For each `query`, the weight of each lower `entry` in [`low`, `high`), and half of ties.
-
-    Entries and queries are whole numbers up to `largest`.
-
-    This is a wavelet matrix. From the top bit down, entries are stably split into those with a 0
-    and those with a 1, and each range follows the entries that match its query so far. A query
-    with a 1 outranks the entries of its range that have a 0. What remains at the end is tied.
+    Neither bound ever falls from one meeting to the next.
     """
-    table = table.vectors(tally=lambda c: c.query * (0 if weight is None else 0.0))
-    state = ["entry", "query", "low", "high", "tally"]
-    if weight is not None:
-        table, state = table.alias(entry_weight=weight), [*state, "entry_weight"]
-    table = table.alias(**{f"first_{name}": name for name in state})
-    table = table.scalars(top=lambda c: pl.max_horizontal(c.entry.max(), c.query.max(), 1))
-    table = table.with_lists(**{name: pl.col(name).list.head(0) for name in state})
-    bits = max(largest, 1).bit_length()
-    for width, narrower in pairwise([bits, *(width for width in _WIDTHS if width < bits)]):
-        enters = pl.col("top").is_between(2**narrower, 2**width - 1)
-        table = table.with_lists(
-            **{name: pl.when(enters).then(f"first_{name}").otherwise(name) for name in state}
+
+    cells: Cells
+    partner: Vector
+    weight: Vector | None  # of each partner, unless all are 1
+    query: Vector
+    low: Vector
+    high: Vector
+    known: Vector | None = None  # `won`, if it has been counted
+    copies: int = 1  # how many ranks a subject may have
+
+    @cached_property
+    def won(self) -> Vector:
+        """The weight of the partners that each case outranks, and half of the tied."""
+        sheet, largest = self.cells.sheet, min(self.cells.design.most_subjects * self.copies, 2**31)
+        parts = self.partner, self.query, self.low, self.high, self.weight
+        return self.known or outranked(sheet, *parts, largest)
+
+    @cached_property
+    def met(self) -> Vector:
+        """The weight of each case's partners."""
+        if (weight := self.weight) is None:
+            return self.cells.vector(lambda c: (c[self.high] - c[self.low]).cast(pl.Float64))
+        return self.cells.vector(
+            lambda c: between(running_total(c[weight]), c[self.low], c[self.high])
         )
-        for bit in reversed(range(narrower, width)):
-            table = _split(table, 2**bit, weighted=weight is not None)
 
-    def tied(c: Row) -> pl.Expr:
-        if weight is None:
-            return c.high - c.low
-        return between(running_total(c.entry_weight), c.low, c.high)
+    def first(self, count: Scalar) -> Meetings:
+        def head(vector: Vector) -> Vector:
+            return self.cells.sheet.lists(lambda c: c[vector].list.head(c[count]))
 
-    return table.vectors(**{result: lambda c: c.tally + tied(c) / 2})
+        query, low, high, won = map(head, (self.query, self.low, self.high, self.won))
+        return replace(self, query=query, low=low, high=high, known=won)
 
+    def lead_of_partners(self, c: Reader, weight: Mass, estimate: Scalar) -> pl.Expr:
+        """For each partner, the won pairs that it is in, less the estimate's share of them all."""
 
-def _split(table: Table, bit: int, *, weighted: bool) -> Table:
-    def followed(bound: str) -> Formula:
-        def moved(c: Row) -> pl.Expr:
-            zeros = c[f"zeros_to_{bound}"]
-            return zeros + c.is_one * (c[bound] - zeros * 2 + c.zeros.last())
+        def begun_by(bounds: Vector) -> Vector:
+            return self.cells.vector(
+                lambda c: c[bounds].search_sorted(positions(c[self.partner]), "right")
+            )
 
-        return moved
-
-    def passed(c: Row) -> pl.Expr:
-        if weighted:
-            return between(c.zero_weight, c.low, c.high)
-        return c.zeros_to_high - c.zeros_to_low
-
-    entry, value = pl.col("entry").list, pl.element()
-    # Dropping nulls is faster here than filtering, and arithmetic on 0 and 1 than choosing.
-    halves = [entry.eval(pl.when((value & bit) == half).then(value)) for half in (0, bit)]
-    table = table.with_lists(
-        is_zero=entry.eval((value // bit & 1) ^ 1),
-        is_one=pl.col("query").list.eval(value // bit & 1),
-        entry=pl.concat_list(half.list.drop_nulls() for half in halves),
-    )
-    sums: dict[str, Formula] = {"zeros": lambda c: running_count(c.is_zero)}
-    if weighted:
-        sums["zero_weight"] = lambda c: running_total(c.entry_weight * c.is_zero)
-        sums["entry_weight"] = lambda c: c.entry_weight.sort_by(
-            c.is_zero, descending=True, maintain_order=True
+        low, high = begun_by(self.high), begun_by(self.low)
+        back = Meetings(
+            self.cells, self.query, weight.varying, self.partner, low, high, copies=self.copies
         )
-    table = table.vectors(**sums)
-    table = table.vectors(
-        zeros_to_low=lambda c: c.zeros.gather(c.low), zeros_to_high=lambda c: c.zeros.gather(c.high)
-    )
-    return table.vectors(
-        low=followed("low"), high=followed("high"), tally=lambda c: c.tally + passed(c) * c.is_one
+        lead = c[back.met] * (1 - c[estimate]) - c[back.won]
+        return lead if self.weight is None else lead * c[self.weight]
+
+
+class Cases(NamedTuple):
+    at: Vector  # their positions in time order
+    untied: Vector  # for each, the position after the cases at its time
+
+
+def ranks(cells: Cells) -> Vector:
+    keys = cells.shared(keys_of, cells.everyone.scores)
+    return cells.vector(lambda c: (c[keys].rank("dense") - 1).fill_null(0))
+
+
+def all_cases(cells: Cells) -> Cases:
+    """Whatever their time."""
+    up = cells.follow_up
+    return _cases(cells, cells.vector(lambda c: (c[up.status] == CASE).arg_true()))
+
+
+def past_cases(cells: Cells) -> Cases:
+    return _cases(cells, cells.follow_up.case_at)
+
+
+def _cases(cells: Cells, at: Vector) -> Cases:
+    time = cells.sheet.gather(cells.follow_up.time, at)
+
+    def untied(c: Reader) -> pl.Expr:
+        return c[at].gather(c[time].search_sorted(c[time], "right") - 1) + 1
+
+    return Cases(at, cells.vector(untied))
+
+
+def at_risk_after(cells: Cells, at: Vector, gone: Vector) -> Meetings:
+    """Each of these cases against those at risk once the first `gone` subjects have left."""
+    sets, rank = cells.follow_up.risk_sets, cells.shared(ranks)
+    partner = sets.on_timeline(rank)
+    return Meetings(
+        cells,
+        partner,
+        sets.signed(cells.follow_up.weight),
+        query=cells.sheet.gather(rank, at),
+        low=cells.vector(lambda c: sets.after(c, c[gone])),
+        high=cells.vector(lambda c: pl.repeat(c[partner].len(), c[at].len())),
     )

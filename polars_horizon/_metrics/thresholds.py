@@ -3,116 +3,210 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-from .._labels import per_subject
-from .._vectors.table import Row, Table
-from .base import Metric, Request, Score, share
-from .bins import as_scores_are
-from .ranking import from_key, key, mass_of_first, mass_of_rest, ranked, with_counts_below
+from .._cells.cells import Cells, Influence
+from .._cells.labels import Group
+from .._cells.ranking import Ranked, as_scores_are, from_key, key
+from .._vectors.formulas import share
+from .._vectors.values import Formula, Reader, Scalar, Vector
+from .base import Score
 
-# The masses of the confusion table. `cleared` is the negatives that are controls.
-_PARTS = {
-    "true_positive": ("case", "case_mass", True),
-    "false_negative": ("case", "case_mass", False),
-    "false_positive": ("non_case", "non_case_mass", True),
-    "true_negative": ("non_case", "non_case_mass", False),
-    "cleared": ("non_case", "control_mass", False),
-    "alarmed": ("non_case", "control_mass", True),
-}
-Terms = Callable[[Row], dict[str, pl.Expr | float]]
+Who = Literal["cases", "non_cases", "controls", "population", "heads"]
+Part = tuple[Who, bool]  # the mass of a group's positives, or of its negatives
+Slopes = Mapping[Part, Formula]  # an estimate's derivative in each part
 
 
-def at_thresholds(cells: Table, listed: Sequence[float] | None) -> Table:
-    """Add the confusion table at each threshold or, if none are listed, at every score."""
-    cells = ranked(cells)
-    if listed is None:
-        cells = cells.vectors(cut_key=_all_keys).vectors(cut_key=_distinct_keys)
-        cells = cells.vectors(cut=lambda c: from_key(c.cut_key))
-        cells = cells.with_lists(threshold=pl.col("cut") + pl.col("offset"))
-    else:
-        cells = cells.vectors(cut=lambda c: as_scores_are(c, listed))
-        cells = cells.vectors(cut_key=lambda c: key(c.cut))
-        cells = cells.with_lists(threshold=pl.lit(list(listed), pl.List(pl.Float64)))
-
-    def part(group: str, mass: str, positive: bool) -> Callable[[Row], pl.Expr]:
-        below = f"{group}_below"
-        if positive:
-            return lambda c: mass_of_rest(cells, c, group, mass, c[below])
-        return lambda c: mass_of_first(cells, c, mass, c[below])
-
-    cells = with_counts_below(cells, "cut_key")
-    return cells.vectors(**{name: part(*spec) for name, spec in _PARTS.items()})
+def group(cells: Cells, who: Who) -> Group:
+    if who == "heads":
+        return Group(cells.everyone.scores, cells.follow_up.heads)
+    found: Group = getattr(cells, who)
+    return found
 
 
-def row_per_threshold(cells: Table) -> Table:
-    return cells.explode("threshold", "cut", *_PARTS)
+class Cuts(NamedTuple):
+    """Some rules, each of which flags the scores above a key and a share of those at it."""
+
+    keys: Vector
+    thresholds: Vector  # the lowest risks that they flag
+    shares: Vector | None = None  # None flags all
 
 
-def _all_keys(c: Row) -> pl.Expr:
-    keys = c.case_sorted.append(c.non_case_sorted).append(key(pl.lit(math.inf, pl.Float64)))
-    # A stable sort merges the sorted runs in one pass.
-    return keys.sort_by(keys, maintain_order=True)
+def listed(cells: Cells, thresholds: tuple[float, ...]) -> Cuts:
+    cuts = as_scores_are(cells, thresholds)
+    given = cells.sheet.lists(lambda c: pl.lit(list(thresholds), pl.List(pl.Float64)), cuts)
+    return Cuts(cells.vector(lambda c: key(c[cuts])), given)
 
 
-def _distinct_keys(c: Row) -> pl.Expr:
-    is_score = from_key(c.cut_key).is_not_nan()
-    return c.cut_key.filter(c.cut_key.ne_missing(c.cut_key.shift()) & is_score)
+def every_score(cells: Cells) -> Cuts:
+    groups = [cells.shared(Ranked, group) for group in (cells.cases, cells.non_cases)]
+
+    def merged(c: Reader) -> pl.Expr:
+        own = [c[ranked.keys] for ranked in groups]
+        if cells.design.mature or cells.design.delayed:
+            own = [
+                keys.filter(c[ranked.mass] > 0) for keys, ranked in zip(own, groups, strict=True)
+            ]
+        keys = own[0].append(own[1]).append(key(pl.lit(math.inf, pl.Float64)))
+        # A stable sort merges the sorted runs in one pass.
+        return keys.sort_by(keys, maintain_order=True)
+
+    every = cells.vector(merged)
+    keys = cells.vector(
+        lambda c: c[every].filter(
+            c[every].ne_missing(c[every].shift()) & from_key(c[every]).is_not_nan()
+        )
+    )
+    return Cuts(keys, cells.vector(lambda c: from_key(c[keys]) + c[cells.cases.scores.offset]))
 
 
-def _ratio(name: str, title: str, above: Terms, below: Terms, if_empty: str) -> Metric:
-    """A metric that is one weighted sum of the confusion table over another."""
-    is_share = name not in ("net_benefit", "treat_all")
+def _masses(cells: Cells, cuts: Cuts, members: Group, positive: bool) -> Vector:
+    ranked = cells.shared(Ranked, members)
+    side = ranked.mass.of_rest if positive else ranked.mass.of_first
+    with_ties = cells.vector(lambda c: side(c, c[ranked.n_below(cuts.keys)]))
+    if (shares := cuts.shares) is None:
+        return with_ties
+    up_to = ranked.n_below(cuts.keys, or_tied=True)
+    return cells.vector(lambda c: c[with_ties] * c[shares] + side(c, c[up_to]) * (1 - c[shares]))
 
-    def total(c: Row, terms: Terms) -> pl.Expr:
-        return pl.sum_horizontal(c[part] * factor for part, factor in terms(c).items())
 
-    def estimate(c: Row) -> pl.Expr:
-        return (
-            share(total(c, above), total(c, below))
-            if is_share
-            else total(c, above) / total(c, below)
+class Confusion:
+    """The confusion table of one rule, which `take` picks from vectors along the cuts."""
+
+    def __init__(self, cells: Cells, cuts: Cuts, take: Callable[[Vector], Scalar]) -> None:
+        self.cells, self._cuts, self._take = cells, cuts, take
+        self._taken: dict[Vector, Scalar] = {}
+
+    def _own(self, vector: Vector) -> Scalar:
+        if vector not in self._taken:
+            self._taken[vector] = self._take(vector)
+        return self._taken[vector]
+
+    @cached_property
+    def threshold(self) -> Scalar:
+        return self._own(self._cuts.thresholds)
+
+    def mass(self, part: Part) -> Scalar:
+        members = group(self.cells, part[0])
+        return self._own(self.cells.shared(_masses, self._cuts, members, part[1]))
+
+    def total(self, c: Reader, parts: Sequence[Part]) -> pl.Expr:
+        return reduce(operator.add, (c[self.mass(part)] for part in parts))
+
+    def _flags(self, c: Reader) -> pl.Expr:
+        score, cut = c[self.cells.everyone.score], from_key(c[self._own(self._cuts.keys)])
+        if self._cuts.shares is None:
+            return score >= cut
+        return (score > cut) + (score == cut) * c[self._own(self._cuts.shares)]
+
+    def influence(self, slopes: Slopes) -> list[Influence]:
+        """With the rule held fixed."""
+        cells, up = self.cells, self.cells.follow_up
+        free = cells.design.controls == "event_free"
+        members: dict[Who, Formula] = {
+            "cases": up.is_case,
+            "non_cases": lambda c: ~up.is_case(c),
+            "controls": up.is_event_free if free else lambda c: ~up.is_case(c),
+        }
+
+        def term(who: Who) -> Influence:
+            def derivative(c: Reader) -> pl.Expr:
+                yes, no = (slopes.get((who, side), lambda c: pl.lit(0.0)) for side in (True, False))
+                return self._flags(c) * (yes(c) - no(c)) + no(c)
+
+            if who == "heads":
+                return Influence(lambda c: up.heads.times(c, derivative(c)))
+            if who == "population":
+                return cells.by_population(derivative, up.one.read)
+            return Influence(
+                lambda c: c[cells.weighted.mass] * members[who](c) * derivative(c), cells.censoring
+            )
+
+        return [term(who) for who in dict.fromkeys(who for who, _ in slopes)]
+
+
+class Measure(NamedTuple):
+    """A sum of parts, less a `harm` at the threshold's odds, times powers of other sums."""
+
+    gain: Sequence[Part]
+    factors: Mapping[str, tuple[Sequence[Part], int]]  # by the status if that sum is 0
+    harm: Sequence[Part] = ()
+
+    def _scale(self, c: Reader, table: Confusion) -> pl.Expr:
+        """What the sum is divided by."""
+        each = [(table.total(c, parts), power) for parts, power in self.factors.values()]
+        return reduce(operator.mul, (total if power < 0 else 1 / total for total, power in each))
+
+    def _odds(self, c: Reader, table: Confusion) -> pl.Expr:
+        return c[table.threshold] / (1 - c[table.threshold])
+
+    def estimate(self, table: Confusion) -> Scalar:
+        def value(c: Reader) -> pl.Expr:
+            gain, scale = table.total(c, self.gain), self._scale(c, table)
+            if self.harm:
+                return (gain - table.total(c, self.harm) * self._odds(c, table)) / scale
+            return share(gain, scale)
+
+        return table.cells.scalar(value)
+
+    def slopes(self, table: Confusion, estimate: Scalar) -> dict[Part, Formula]:
+        def of_factor(parts: Sequence[Part], power: int) -> Formula:
+            return lambda c: c[estimate] * power / table.total(c, parts)
+
+        terms: list[tuple[Sequence[Part], Formula]] = [
+            (self.gain, lambda c: 1 / self._scale(c, table)),
+            (self.harm, lambda c: -self._odds(c, table) / self._scale(c, table)),
+            *((parts, of_factor(parts, power)) for parts, power in self.factors.values()),
+        ]
+        return summed(*(dict.fromkeys(parts, slope) for parts, slope in terms))
+
+    def score(self, table: Confusion) -> Score:
+        estimate = self.estimate(table)
+        return Score(
+            estimate,
+            lambda c: {name: table.total(c, sum_[0]) == 0 for name, sum_ in self.factors.items()},
+            table.influence(self.slopes(table, estimate)),
         )
 
-    def influence(c: Row) -> pl.Expr:
-        groups = {group: c[f"{group}_score"] * 0 for group in ("case", "non_case")}
-        for part in above(c) | below(c):
-            group, mass, positive = _PARTS[part]
-            slope = above(c).get(part, 0) - c.estimate * below(c).get(part, 0)
-            member = (c[f"{group}_score"] >= c.cut) == positive
-            groups[group] = groups[group] + member * c[mass] * (slope / total(c, below))
-        return per_subject(c, groups["case"], groups["non_case"])
 
-    def score(cells: Table, request: Request) -> Score:
-        return Score(cells, estimate, lambda c: {if_empty: total(c, below) == 0}, influence)
+def summed(*slopes: Slopes) -> dict[Part, Formula]:
+    each: defaultdict[Part, list[Formula]] = defaultdict(list)
+    for part, slope in (item for some in slopes for item in some.items()):
+        each[part].append(slope)
 
-    return Metric(name, title, score, scale="logit" if is_share else "identity")
+    def total(formulas: list[Formula]) -> Formula:
+        return lambda c: reduce(operator.add, (formula(c) for formula in formulas))
+
+    return {part: total(formulas) for part, formulas in each.items()}
 
 
-def _sum(*parts: str) -> Terms:
-    return lambda c: dict.fromkeys(parts, 1)
+def _all(*groups: Who) -> list[Part]:
+    return [(who, side) for who in groups for side in (True, False)]
 
 
-def _benefit(cases: list[str], non_cases: list[str]) -> Terms:
-    def terms(c: Row) -> dict[str, pl.Expr | float]:
-        harm = -c.threshold / (1 - c.threshold)
-        return _sum(*cases)(c) | dict.fromkeys(non_cases, harm)
+_FOUND: list[Part] = [("cases", True)]
+_ALARMS: list[Part] = [("non_cases", True)]
+_CLEARED: list[Part] = [("controls", False)]
+_NEGATIVES: list[Part] = [("cases", False), ("non_cases", False)]
+_ALL = _all("cases", "non_cases")
+_PER_CASE, _PER_POSITIVE = (
+    {"no_cases": (_all("cases"), -1)},
+    {"no_positives": (_FOUND + _ALARMS, -1)},
+)
 
-    return terms
-
-
-_CASES, _NON_CASES = ["true_positive", "false_negative"], ["false_positive", "true_negative"]
-_FOUND, _CLEARED, _ALL = _sum("true_positive"), _sum("cleared"), _sum(*_CASES, *_NON_CASES)
-
-ROC = [
-    _ratio("sensitivity", "Sensitivity", _FOUND, _sum(*_CASES), "no_cases"),
-    _ratio("specificity", "Specificity", _CLEARED, _sum("cleared", "alarmed"), "no_controls"),
-    _ratio("ppv", "PPV", _FOUND, _sum("true_positive", "false_positive"), "no_positives"),
-    _ratio("npv", "NPV", _CLEARED, _sum("false_negative", "true_negative"), "no_negatives"),
-]
-DECISION = [
-    _ratio("net_benefit", "Net benefit", _benefit(_CASES[:1], _NON_CASES[:1]), _ALL, "no_subjects"),
-    _ratio("treat_all", "Treat all", _benefit(_CASES, _NON_CASES), _ALL, "no_subjects"),
-]
+MEASURES = {
+    "sensitivity": Measure(_FOUND, _PER_CASE),
+    "specificity": Measure(_CLEARED, {"no_controls": (_all("controls"), -1)}),
+    "ppv": Measure(_FOUND, _PER_POSITIVE),
+    "npv": Measure(_CLEARED, {"no_negatives": (_NEGATIVES, -1)}),
+    "lift": Measure(_FOUND, _PER_CASE | _PER_POSITIVE | {"no_subjects": (_ALL, 1)}),
+    "flagged": Measure([("population", True)], {"no_subjects": (_all("population"), -1)}),
+    "net_benefit": Measure(_FOUND, {"no_subjects": (_ALL, -1)}, harm=_ALARMS),
+    "treat_all": Measure(_all("cases"), {"no_subjects": (_ALL, -1)}, harm=_all("non_cases")),
+}

@@ -1,114 +1,102 @@
 """Uno's C when censoring is stratified.
 
 A pair weighs 1 / [G(T-|case's stratum) G(T-|partner's stratum)], so each case meets each stratum
-separately. Vectors named `meeting_*` hold every case's meeting with the first stratum, then with
-the second, and so on.
+separately: all cases meet the first stratum, then the second, and so on.
 """
 
 from __future__ import annotations
 
 import polars as pl
 
-from .._censoring.kaplan_meier import weights
-from .._labels import per_subject
-from .._vectors.formulas import constant, positions, ratio, running_total, within
-from .._vectors.table import Row, Table
-from .base import Request, Score, share
-from .pairs import between, outranked
+from .._base.errors import problem
+from .._cells.cells import Cells, Influence
+from .._follow_up.mass import Mass
+from .._vectors.formulas import between, positions, ratio, running_total, within
+from .._vectors.values import Formula, Reader, Vector
+from .pairs import Meetings, past_cases, ranks
+
+_MOST_MEETINGS = 5_000_000
 
 
-def score(cells: Table, request: Request) -> Score:
-    cells = _with_meetings(cells, request).scalars(
-        concordant=lambda c: c.meeting_weight.dot(c.meeting_won),
-        comparable=lambda c: c.meeting_weight.dot(c.meeting_partners),
-        unobservable=lambda c: (
-            (c.meeting_g == 0) & (c.case_mass.gather(c.meeting_case) > 0)
-        ).any(),
-    )
+class StratumMeetings:
+    def __init__(self, cells: Cells, strata: Vector) -> None:
+        up, sheet, n_cases = cells.follow_up, cells.sheet, cells.labels.n_cases
+        self._cells, self._strata = cells, strata
+        count = cells.scalar(lambda c: c[strata].max().fill_null(0) * c[n_cases])
+        self.problem = cells.scalar(
+            lambda c: problem(
+                "too_many_strata_for_uno",
+                "Uno's C sets each case against each censoring stratum, which makes {count} "
+                "meetings, and the limit is {limit:,}. Use fewer {@strata}, or Harrell's C.",
+                count=pl.when(c[count] > _MOST_MEETINGS).then(c[count]),
+                limit=_MOST_MEETINGS,
+            )
+        )
+        self._count = cells.scalar(lambda c: c[count] * (c[count] <= _MOST_MEETINGS))
+        numbers = cells.vector(lambda c: pl.int_range(c[self._count]))
+        case = self._case = cells.vector(lambda c: c[numbers] % c[n_cases])
 
-    def undefined(c: Row) -> dict[str, pl.Expr]:
-        return {
-            "no_follow_up": c.unobservable,
-            "no_cases": c.case_total == 0,
-            "no_controls": c.comparable == 0,
-        }
+        # The partners are listed stratum by stratum.
+        unsorted = cells.vector(
+            lambda c: (c[strata].cast(pl.Int64) - 1) * c[up.n] + positions(c[strata])
+        )
+        order = self._order = cells.vector(lambda c: c[unsorted].arg_sort())
+        places = sheet.gather(unsorted, order)
 
-    if request.influence:
-        cells = _with_influence_parts(cells, request)
-    return Score(
-        cells,
-        estimate=lambda c: share(c.concordant, c.comparable),
-        undefined=undefined,
-        # `partner_g` acts on G alone, so what it would add by way of the weights is taken back.
-        through_mass=lambda c: c.as_case + c.partner_g,
-        direct=lambda c: c.as_partner - c.partner_g,
-    )
+        def place(position: Formula) -> Vector:
+            """Where a position in time falls among the subjects of the stratum that is met."""
+            return cells.vector(
+                lambda c: c[places].search_sorted(
+                    c[numbers] // c[n_cases] * c[up.n] + position(c), "left"
+                )
+            )
 
+        cases, rank = cells.shared(past_cases), cells.shared(ranks)
+        first, own = place(lambda c: pl.lit(0)), place(lambda c: c[cases.at].gather(c[case]))
 
-def _with_meetings(cells: Table, request: Request) -> Table:
-    cells = cells.vectors(
-        block=lambda c: c.stratum.cast(pl.Int64) - 1,
-        meeting=lambda c: pl.int_range(c.stratum.max().fill_null(0) * c.n_cases),
-    )
-    cells = cells.vectors(
-        places=lambda c: c.block * c.n + positions(c.block),
-        meeting_case=lambda c: c.meeting % c.n_cases,
-        meeting_base=lambda c: c.meeting // c.n_cases * c.n,
-    )
-    cells = cells.vectors(by_stratum=lambda c: c.places.arg_sort()).gather(["places"], "by_stratum")
+        def partners_g(c: Reader) -> pl.Expr:
+            before = pl.lit(1.0).append(c[cells.censoring.g].gather(c[order])).gather(c[own])
+            return pl.when(c[own] > c[first]).then(before).otherwise(1.0)
 
-    def place(c: Row, position: pl.Expr | int) -> pl.Expr:
-        """Where a position in time falls among the subjects of the stratum that is met."""
-        return c.places.search_sorted(c.meeting_base + position, "left")
+        g = cells.vector(partners_g)
+        mass = cells.vector(lambda c: c[cells.cases.mass].gather(c[case]))
+        self.weight = Mass(sheet, cells.vector(lambda c: ratio(c[mass], c[g])), self._count)
+        self.meetings = Meetings(
+            cells,
+            sheet.gather(rank, order),
+            up.weight.at(order).varying,
+            query=cells.vector(lambda c: c[rank].gather(c[cases.at]).gather(c[case])),
+            low=place(lambda c: c[cases.untied].gather(c[case])),
+            high=place(up.n.read),
+        )
+        self.unobservable = cells.scalar(
+            lambda c: (
+                (c[g] == 0)
+                & (c[mass] > 0)
+                & (within(c[case], pl.Expr.sum, c[self.meetings.met]) > 0)
+            ).any()
+        )
 
-    def g(c: Row) -> pl.Expr:
-        at = place(c, c.case_at.gather(c.meeting_case))
-        before = pl.lit(1.0).append(c.g.gather(c.by_stratum)).gather(at)
-        return pl.when(at > place(c, 0)).then(before).otherwise(1.0)
+    def influence(self, of_meetings: Formula, of_partners: Formula) -> list[Influence]:
+        cells, up, n_cases = self._cells, self._cells.follow_up, self._cells.labels.n_cases
 
-    cells = cells.vectors(
-        meeting_g=g,
-        entry=lambda c: c.rank.gather(c.by_stratum),
-        partner_weight=lambda c: weights(cells, c).gather(c.by_stratum),
-        query=lambda c: c.rank.gather(c.case_at).gather(c.meeting_case),
-        low=lambda c: place(c, c.pairs_start.gather(c.meeting_case)),
-        high=lambda c: place(c, c.n),
-    ).alias(meeting_rank="query")
-    cells = cells.vectors(
-        meeting_weight=lambda c: ratio(c.case_mass.gather(c.meeting_case), c.meeting_g),
-        meeting_partners=lambda c: between(running_total(c.partner_weight), c.low, c.high),
-    )
-    weight = "partner_weight" if request.design.weighted else None
-    return outranked(cells, "meeting_won", weight, request.design.most_subjects)
+        def as_case(c: Reader) -> pl.Expr:
+            totals = within(c[self._case], pl.Expr.sum, of_meetings(c)).head(c[n_cases])
+            filled = totals.extend_constant(0.0, c[n_cases] - totals.len())
+            return cells.labels.per_subject(c, filled)
 
+        def partners_g(c: Reader) -> pl.Expr:
+            """Each meeting's part, given to the last of its stratum's subjects before the case."""
+            block = (c[self._strata].cast(pl.Int64) - 1) * c[n_cases]
+            earlier = c[up.case_at].search_sorted(positions(block), "right")
+            bounds = (
+                bound.clip(0, c[self._count]) for bound in (block + earlier, block + c[n_cases])
+            )
+            later = between(running_total(of_meetings(c)), *bounds)
+            return within(c[self._strata], lambda v: v - v.shift(-1, fill_value=0), later)
 
-def _with_influence_parts(cells: Table, request: Request) -> Table:
-    def own_block(c: Row, starts: pl.Expr) -> pl.Expr:
-        """For each subject, the end of its stratum's meetings with cases that start by then."""
-        count = starts.search_sorted(positions(c.rank), "right")
-        return (c.block * c.n_cases + count).cast(pl.UInt32)
-
-    cells = cells.scalars(so_far=lambda c: c.concordant / c.comparable)
-    cells = cells.alias(entry="meeting_rank", query="rank").vectors(
-        low=lambda c: (c.block * c.n_cases).cast(pl.UInt32),
-        high=lambda c: own_block(c, c.pairs_start.head(c.n_cases)),
-        meeting_part=lambda c: (
-            c.meeting_weight * (c.meeting_won - c.so_far * c.meeting_partners) / c.comparable
-        ),
-    )
-    cells = cells.vectors(
-        compared=lambda c: between(running_total(c.meeting_weight), c.low, c.high),
-        later_parts=lambda c: between(
-            running_total(c.meeting_part), own_block(c, c.case_at), c.low + c.n_cases
-        ),
-    )
-
-    def as_case(c: Row) -> pl.Expr:
-        parts = within(c.meeting_case, pl.Expr.sum, c.meeting_part).head(c.n_cases)
-        return per_subject(c, parts, constant(0.0, c.non_case_score))
-
-    return outranked(cells, "beaten", "meeting_weight", request.design.most_subjects).vectors(
-        as_case=as_case,
-        as_partner=lambda c: c.weight * (c.compared * (1 - c.so_far) - c.beaten) / c.comparable,
-        partner_g=lambda c: within(c.block, lambda v: v - v.shift(-1, fill_value=0), c.later_parts),
-    )
+        # The partners' G is no part of a mass, so what it would add as one is taken back.
+        return [
+            Influence(lambda c: as_case(c) + partners_g(c), cells.censoring),
+            Influence(lambda c: of_partners(c).gather(c[self._order].arg_sort()) - partners_g(c)),
+        ]

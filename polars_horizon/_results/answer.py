@@ -6,23 +6,21 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._base.errors import HorizonError, guard
+from .._base.errors import guard
 from .._inference import gate, pooling, units
 from .._inference.average import AVERAGE_KEYS
 from .._inference.band import too_many, with_band, with_standings
 from .._inference.bootstrap import Bootstrap
 from .._inference.combine import Estimates
 from .._inference.contrasts import contrasts
+from .._inference.estimates import Estimator
 from .._inference.intervals import level_of, with_intervals
-from .._inference.pipeline import COUNTS, estimated, studied
+from .._inference.pipeline import counts_of, estimated, studied
 from .._inference.pooling import Mean, RandomEffects
-from .._input import clock
 from .._input.columns import Frame
 from .._input.design import Design
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics.base import Request
-from .._metrics.bins import check_bins, describe
 from .._vectors.table import Table, over
 from .method import finish
 from .question import SHORTLIST, Question, Roles, resolved
@@ -30,14 +28,17 @@ from .question import SHORTLIST, Question, Roles, resolved
 
 def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) -> pl.LazyFrame:
     design, roles = resolved(frame, risk, options, question)
-    request = Request(design, bins=check_bins(question.bins), window=_window(question, design))
-    estimates = _estimates(frame, request, question, roles)
+    counts = counts_of(design, averaged=question.average is not None)
+    estimates = _estimates(frame, design, question, roles)
     if roles.contrast is not None:
         estimates = contrasts(estimates, roles.contrast)
-    estimates = _pooled_with_intervals(estimates, question, roles.pooled)
+    estimates = _pooled_with_intervals(estimates, question, roles.pooled, counts)
 
     when = design.horizon_keys if question.average is None else AVERAGE_KEYS
-    keys, values = [*estimates.cohorts, *estimates.models, *when, "metric"], _values(question)
+    keys, values = (
+        [*estimates.cohorts, *estimates.models, *when, "metric"],
+        _values(question, counts),
+    )
     keep = [*keys, *(name for name in values if name not in _LAST), "verdict", "problem"]
     table = estimates.table
     if question.ranked:
@@ -48,9 +49,11 @@ def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) ->
     if question.margin is not None:
         paired = question.across is None
         table = gate.with_decision(table, question.metrics, question.margin, paired=paired)
-    if any(metric.name == "ece" for metric in question.metrics):
-        binning = pl.when(pl.col("metric") == "ece").then(pl.lit(describe(request.bins)))
-        table, values = table.with_columns(binning=binning), [*values, "binning"]
+    notes = {metric.name: metric.notes() for metric in question.metrics}
+    for column in dict.fromkeys(column for own in notes.values() for column in own):
+        texts = {name: own.get(column) for name, own in notes.items()}
+        table = table.with_columns(**{column: pl.col("metric").replace_strict(texts)})
+        values.append(column)
 
     shown = [key for key in keys if key not in roles.hidden]
     order = [key for key in keys if key not in AVERAGE_KEYS] + ["start", "end"] * ("start" in keys)
@@ -62,7 +65,7 @@ def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) ->
 _LAST = ["band_lower", "band_upper", "rank", "p_best", "may_be_best", "decision", "passes"]
 
 
-def _values(question: Question) -> list[str]:
+def _values(question: Question, counts: list[str]) -> list[str]:
     has_ci, random = question.ci is not None, isinstance(question.pool, RandomEffects)
     return [
         "estimate",
@@ -74,18 +77,14 @@ def _values(question: Question) -> list[str]:
         *["rank"] * question.ranked,
         *["p_best", "may_be_best"] * (has_ci and question.ranked),
         *["decision", "passes"] * (question.margin is not None),
-        *_counts(question),
+        *counts,
         *["n_cohorts"] * (question.pool is not None),
         *["n_left_out"] * random,
     ]
 
 
-def _counts(question: Question) -> list[str]:
-    return COUNTS if question.average is None else ["n", "n_dropped"]
-
-
-def _estimates(frame: Frame, request: Request, question: Question, roles: Roles) -> Estimates:
-    design, independent = request.design, isinstance(question.pool, RandomEffects)
+def _estimates(frame: Frame, design: Design, question: Question, roles: Roles) -> Estimates:
+    independent = isinstance(question.pool, RandomEffects)
     # Random effects weigh cohorts by their standard errors, whether or not those are shown.
     ci = 0.95 if independent and question.ci is None else question.ci
     problem = None if roles.contrast is None else roles.contrast.problem(design.cohort_keys)
@@ -99,8 +98,7 @@ def _estimates(frame: Frame, request: Request, question: Question, roles: Roles)
         study = replace(study, scores=study.scores.pipe(lambda scores: guard(scores, problem)))
     table = estimated(
         study,
-        question.metrics,
-        request,
+        Estimator(question.metrics),
         ci,
         question.average,
         joint=question.differences
@@ -123,9 +121,9 @@ def _estimates(frame: Frame, request: Request, question: Question, roles: Roles)
 
 
 def _pooled_with_intervals(
-    estimates: Estimates, question: Question, pooled: list[str]
+    estimates: Estimates, question: Question, pooled: list[str], counts: list[str]
 ) -> Estimates:
-    ci, differences, counts = question.ci, question.differences, _counts(question)
+    ci, differences = question.ci, question.differences
     facts = ["problem", *["size"] * differences, *["n_horizons"] * (question.average is not None)]
 
     def with_interval(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
@@ -153,16 +151,3 @@ def _ranked(estimates: Estimates, question: Question, keep: list[str]) -> Table:
     # Sums that are equal on paper may differ in their last bits.
     rank = pl.col("merit").round_sig_figs(12).rank("min", descending=True)
     return table.with_columns(rank=rank.over(group).cast(pl.Int64))
-
-
-def _window(question: Question, design: Design) -> float | None:
-    if design.binary or all(metric.name != "incident_auc" for metric in question.metrics):
-        return None
-    if question.window is None:
-        raise HorizonError(
-            "needs_window",
-            "`incident_auc` averages over events near each horizon. Say how near with `window=`.",
-        )
-    width = clock.moments("window", [question.window])
-    clock.check_same_kind(time=design.subject["time"].dtype, window=clock.dtype_of(width))
-    return clock.number(width[0])

@@ -7,11 +7,11 @@ from typing import Unpack
 
 import polars as pl
 
-from .. import _labels
 from .._base.errors import HorizonError, guard
+from .._cells.cells import Cells
+from .._cells.labels import role
 from .._cohort.study import assemble
-from .._cohort.subjects import past
-from .._inference.estimates import cell_problem
+from .._follow_up.inputs import laid_out
 from .._input.columns import Frame
 from .._input.resolve import resolve
 from .._input.vocabulary import Vocabulary
@@ -24,9 +24,10 @@ _ROW = "__polars_horizon_row__"
 def label(frame: Frame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
     """The input at each horizon, with each row's `role` and censoring weight, `ipcw`.
 
-    A role is "case", "control", "competing" or "censored". `ipcw` leaves out any sampling weight,
-    and is null where follow-up does not reach the horizon. Rows keep their order within each
-    listed landmark and horizon. Ineligible and dropped subjects have no row.
+    A role is "case", "control", "competing" or "censored", or else "not_entered" or "immature".
+    `ipcw` leaves out any sampling weight, and is null where follow-up does not reach the horizon.
+    Rows keep their order within each listed landmark and horizon. Ineligible and dropped subjects
+    have no row.
 
     Example:
         >>> cohort.horizon.label(horizon=4)["role"].to_list()
@@ -40,15 +41,20 @@ def label(frame: Frame, **options: Unpack[Vocabulary]) -> pl.LazyFrame:
     listed = ["landmark"] * bool(design.landmarks) + ["horizon"] * bool(design.horizons)
     for name in (*listed, "role", "ipcw"):
         if name in frame.collect_schema():
-            raise HorizonError(f"`label` would overwrite the column {name!r}. Rename or drop it.")
+            raise HorizonError(
+                "would_overwrite",
+                "`label` would overwrite the column {column!r}. Rename or drop it.",
+                column=name,
+            )
 
-    cells = _labels.cells(assemble(numbered, design))
-    cells = cells.vectors(
-        role=lambda c: _labels.role(past(c), c.status), ipcw=_labels.ipcw
-    ).with_columns(problem=cell_problem())
-    checked = guard(
-        cells.frame.select(*listed, "score", "role", "ipcw", "problem"), pl.col("problem")
-    )
+    cells = Cells.of(laid_out(assemble(numbered, design)))
+    columns = {
+        "score": cells.everyone.score,
+        "role": cells.vector(lambda c: role(cells.follow_up, c)),
+        "ipcw": cells.vector(cells.ipcw),
+        "problem": cells.problem(),
+    }
+    checked = guard(cells.sheet.table(columns).frame.select(*listed, *columns), pl.col("problem"))
     row = pl.col("score").cast(pl.get_index_type()).alias(_ROW)
     labels = checked.explode("score", "role", "ipcw").select(row, *listed, "role", "ipcw")
     labels = labels.sort(*listed, _ROW).cache()

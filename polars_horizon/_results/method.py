@@ -100,8 +100,10 @@ def finish(
     return published(checked_in_order(frame.select(*needed), order), [*keys, *values], names)
 
 
-def checked_in_order(frame: pl.LazyFrame, order: Sequence[str]) -> pl.LazyFrame:
-    return guard(frame, pl.col("problem")).sort(order, nulls_last=True)
+def checked_in_order(
+    frame: pl.LazyFrame, order: Sequence[str], problem: str = "problem"
+) -> pl.LazyFrame:
+    return guard(frame, pl.col(problem)).sort(order, nulls_last=True)
 
 
 def published(frame: pl.LazyFrame, shown: Sequence[str], names: Mapping[str, str]) -> pl.LazyFrame:

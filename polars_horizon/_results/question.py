@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +16,12 @@ from .._inference.linked import check_linked, cohort_keys, separated
 from .._inference.pipeline import horizon_dtype
 from .._inference.pooling import Pool, RandomEffects
 from .._inference.weightings import Weighting
-from .._input import clock
 from .._input.columns import Frame, IntoColumns, Source
 from .._input.design import Design
 from .._input.resolve import require_pairing, resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics.base import Metric
+from .._metrics import Metric
 
 Interval = float | Bootstrap | None
 Band = bool | str | Sequence[str]
@@ -38,8 +37,6 @@ class Question:
     band: Band
     average: Weighting | None
     pool: Pool | None
-    bins: int | Iterable[float] = 10
-    window: clock.Moment | None = None
     # For `compare`.
     differences: bool = False
     reference: Any = None
@@ -73,12 +70,15 @@ def resolved(
     source, metrics, pool = Source(frame), question.metrics, question.pool
     options, across = separated(source, options, "across", question.across)
     options, pooled = separated(source, options, "pool", pool.columns if pool else None)
+    curves = any(metric.needs_curves for metric in metrics)
     design = resolve(
         frame,
         risk,
         options,
         probabilities_for=next((f"`{m.name}`" for m in metrics if m.needs_probability), None),
-        needs_horizon=any(metric.needs_horizon for metric in metrics),
+        # Without a horizon, a curve gives no single risk for the other metrics.
+        needs_horizon=any(m.needs_horizon or (curves and not m.needs_curves) for m in metrics),
+        reads_curves=curves,
     )
     across, pooled = cohort_keys(design, across), cohort_keys(design, pooled)
     names = design.public_names

@@ -16,7 +16,7 @@ from .._vectors.formulas import first_of
 from .._vectors.table import Table, join
 from .method import finish, method
 
-_COUNTS = ["n", "n_dropped", "n_cases", "n_controls"]
+_COUNTS = ["n", "n_dropped", "n_cases", "n_controls", "n_immature"]
 # Columns of a result that describe an estimate, and so do not tell curves apart.
 _VALUES = {
     "estimate",

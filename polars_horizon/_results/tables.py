@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 import polars as pl
@@ -13,7 +13,7 @@ from .._input import clock
 from .._input.columns import Frame, IntoColumns
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics import lookup
+from .._metrics import Metric, Metrics, lookup
 from .answer import answer
 from .method import method
 from .question import Band, Question
@@ -33,7 +33,7 @@ CALIBRATION = [
 @method
 def evaluate(
     frame: Frame,
-    metrics: str | Sequence[str] = ("auc", "brier"),
+    metrics: Metrics = ("auc", "brier"),
     *,
     risk: Risk = "risk",
     ci: Interval = None,
@@ -48,9 +48,10 @@ def evaluate(
 
     Args:
         metrics: Any of "auc", "brier", "ipa", "log_loss", "average_precision", "harrell_c",
-            "uno_c", "incident_auc", "calibration_in_the_large", "oe_ratio",
-            "calibration_intercept", "calibration_slope", "calibration_joint_intercept", "ece"
-            and "ici".
+            "uno_c", "antolini_c", "incident_auc", "observed_risk", "calibration_in_the_large",
+            "oe_ratio", "calibration_intercept", "calibration_slope",
+            "calibration_joint_intercept", "ece", "ici", "e50", "e90" and "emax"; and those with
+            parameters, such as "ppv(top=0.05)", which `help(ph.Metric)` lists.
         ci: A confidence level, or `ph.Bootstrap(...)`. Adds `se`, `lower` and `upper`.
         band: With `ci`, adds `band_lower` and `band_upper`, simultaneous over horizons if
             True, or over the keys that it names, such as "month" or `["landmark", "horizon"]`.
@@ -66,7 +67,10 @@ def evaluate(
         ['model', 'horizon', 'metric', 'estimate', 'se', 'lower', 'upper']
     """
     return answer(
-        frame, risk, options, Question(lookup(metrics), ci, band, average, pool, bins, window)
+        frame,
+        risk,
+        options,
+        Question(lookup(metrics, bins=bins, window=window), ci, band, average, pool),
     )
 
 
@@ -159,14 +163,14 @@ def calibration(
         7
     """
     return answer(
-        frame, risk, options, Question(lookup(CALIBRATION), ci, band, average, pool, bins)
+        frame, risk, options, Question(lookup(CALIBRATION, bins=bins), ci, band, average, pool)
     )
 
 
 @method
 def compare(
     frame: Frame,
-    metrics: str | Sequence[str] = "auc",
+    metrics: Metrics = "auc",
     *,
     risk: Risk = "risk",
     reference: Any = None,
@@ -199,13 +203,11 @@ def compare(
         ['model', 'reference', 'horizon', 'metric', 'estimate']
     """
     question = Question(
-        lookup(metrics),
+        lookup(metrics, bins=bins, window=window),
         ci,
         band,
         average,
         pool,
-        bins,
-        window,
         differences=True,
         reference=reference,
         across=across,
@@ -217,7 +219,7 @@ def compare(
 @method
 def leaderboard(
     frame: Frame,
-    metric: str = "auc",
+    metric: str | Metric = "auc",
     *,
     risk: Risk = "risk",
     ci: Interval = 0.95,
@@ -242,5 +244,7 @@ def leaderboard(
         >>> predictions.horizon.leaderboard("auc", average=ph.Uniform())["rank"].to_list()
         [1, 2, 3]
     """
-    question = Question(lookup(metric), ci, False, average, pool, bins, window, ranked=True)
+    question = Question(
+        lookup(metric, bins=bins, window=window), ci, False, average, pool, ranked=True
+    )
     return answer(frame, risk, options, question)

@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Unpack
 
 import polars as pl
 
-from .. import _labels
 from .._base.errors import HorizonError
 from .._base.limits import check_limit
+from .._cells.cells import Cells
 from .._cohort.study import assemble
-from .._inference.estimates import cell_problem, scored
+from .._follow_up.inputs import laid_out
+from .._inference.estimates import Estimator, concluded
 from .._inference.intervals import with_intervals
-from .._inference.pipeline import infer
+from .._inference.pipeline import estimated, studied
 from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics.base import Metric, Request
-from .._metrics.thresholds import DECISION, ROC, at_thresholds, row_per_threshold
+from .._metrics import METRICS
+from .._metrics import thresholds as rules
+from .._metrics.base import Score
 from .._vectors.formulas import first_verdict
 from .method import checked_in_order, finish, method, published
-from .tables import Interval
+from .question import Interval
+
+_ROC = ["sensitivity", "specificity", "ppv", "npv"]
 
 
 @method
@@ -49,9 +55,13 @@ def roc_curve(
         0.5
     """
     if thresholds is None and ci is not None:
-        raise HorizonError("Intervals are given at listed thresholds. Pass `thresholds=` too.")
-    listed = None if thresholds is None else _thresholds(thresholds)
-    return _by_threshold(frame, resolve(frame, risk, options), ROC, listed, ci)
+        raise HorizonError(
+            "no_thresholds", "Intervals are given at listed thresholds. Pass {@thresholds} too."
+        )
+    if thresholds is None:
+        return _whole_curve(frame, resolve(frame, risk, options))
+    listed = _thresholds(thresholds)
+    return _at_thresholds(frame, resolve(frame, risk, options), _ROC, listed, ci)
 
 
 @method
@@ -76,47 +86,63 @@ def decision_curve(
     listed = _thresholds([k / 100 for k in range(1, 100)] if thresholds is None else thresholds)
     if outside := [value for value in listed if not 0 <= value < 1]:
         raise HorizonError(
-            f"Net benefit is undefined at threshold {outside[0]}. Use values in [0, 1)."
+            "threshold_not_probability",
+            "Net benefit is undefined at threshold {value}. Use values in [0, 1).",
+            value=outside[0],
         )
     design = resolve(frame, risk, options, probabilities_for="`decision_curve`")
-    return _by_threshold(frame, design, DECISION, listed, ci)
+    return _at_thresholds(frame, design, ["net_benefit", "treat_all"], listed, ci)
 
 
-def _thresholds(given: float | Iterable[float]) -> list[float]:
+def _thresholds(given: float | Iterable[float]) -> tuple[float, ...]:
     values = list(given) if isinstance(given, Iterable) else [given]
     if not values or not all(isinstance(v, Real) and not math.isnan(v) for v in values):
-        raise HorizonError(f"`thresholds` is {given!r}. Give one or more numbers.")
-    check_limit("thresholds", len(values), "Leave out `thresholds` for the whole ROC curve.")
-    return sorted({float(value) for value in values})
-
-
-def _by_threshold(
-    frame: Frame,
-    design: Design,
-    metrics: list[Metric],
-    listed: Sequence[float] | None,
-    ci: Interval,
-) -> pl.LazyFrame:
-    request, names = Request(design), [metric.name for metric in metrics]
-    if listed is None:
-        cells = at_thresholds(_labels.cells(assemble(frame, design)), None)
-        # Sorting the cells, not their many points, leaves the points in order too.
-        cells = cells.with_columns(problem=cell_problem())
-        cells = cells.pipe(lambda frame: checked_in_order(frame, design.cell_keys))
-        curve = scored(row_per_threshold(cells), metrics, request).frame.with_columns(
-            **{name: pl.col(f"of_{name}").struct.field("estimate") for name in names},
-            verdict=first_verdict([pl.col(f"of_{name}").struct.field("verdict") for name in names]),
+        raise HorizonError(
+            "bad_thresholds", "{@thresholds} is {value!r}. Give one or more numbers.", value=given
         )
-        return published(curve, [*design.cell_keys, "threshold", *names], design.public_names)
+    check_limit("thresholds", len(values), "Leave out {@thresholds} for the whole ROC curve.")
+    return tuple(sorted({float(value) for value in values}))
 
-    table = infer(
-        frame,
-        metrics,
-        request,
-        ci,
-        expand=lambda cells: row_per_threshold(at_thresholds(cells, listed)),
-        extra_keys=["threshold"],
+
+def _points(cells: Cells, listed: tuple[float, ...] | None) -> rules.Confusion:
+    cuts = rules.every_score(cells) if listed is None else rules.listed(cells, listed)
+    return rules.Confusion(cells, cuts, cells.sheet.point)
+
+
+def _measure(name: str, listed: tuple[float, ...] | None, cells: Cells) -> Score:
+    return rules.MEASURES[name].score(cells.shared(_points, listed))
+
+
+def _whole_curve(frame: Frame, design: Design) -> pl.LazyFrame:
+    cells = Cells.of(laid_out(assemble(frame, design)))
+    found = {name: concluded(cells, _measure(name, None, cells)) for name in _ROC}
+    columns = {"threshold": cells.shared(_points, None).threshold}
+    columns |= {name: estimate for name, (estimate, _) in found.items()}
+    verdict = cells.scalar(lambda c: first_verdict(c[verdict] for _, verdict in found.values()))
+    problem = cells.problem()
+    curve = cells.sheet.table(
+        columns | {"verdict": verdict, "problem": problem},
+        # Sorting the cells, not their many points, leaves the points in order too.
+        before_points=lambda rows: checked_in_order(rows, design.cell_keys, problem.name),
     )
+    return published(curve.frame, [*design.cell_keys, *columns], design.public_names)
+
+
+def _at_thresholds(
+    frame: Frame, design: Design, names: Sequence[str], listed: tuple[float, ...], ci: Interval
+) -> pl.LazyFrame:
+    metrics = [
+        replace(
+            METRICS.get(name, METRICS["net_benefit"]),
+            name=name,
+            score=partial(_measure, name, listed),
+        )
+        for name in names
+    ]
+    estimator = Estimator(
+        metrics, lambda cells: {"threshold": cells.shared(_points, listed).threshold}
+    )
+    table = estimated(studied(frame, design, ci), estimator, ci, points=["threshold"])
     parts = {"": "estimate"}
     if ci is not None:
         table = with_intervals(table, metrics, ci, clustered="cluster" in design.subject)

@@ -27,6 +27,21 @@ def running_count(flags: pl.Expr) -> pl.Expr:
     return flags.sum() - flags.append(pl.lit(0, pl.UInt32)).cum_sum(reverse=True)
 
 
+def from_here_on(values: pl.Expr) -> pl.Expr:
+    return values.cum_sum(reverse=True)
+
+
+def between(running: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+    """The sums over ranges, from a `running_total`."""
+    return running.gather(high) - running.gather(low)
+
+
+def share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    """A proportion that is exactly 0 or 1 where only the order of summation says otherwise."""
+    value = part / whole
+    return pl.when((value - value.round()).abs() < 1e-13).then(value.round().abs()).otherwise(value)
+
+
 def ratio(numerator: pl.Expr, denominator: pl.Expr, otherwise: float | None = 0.0) -> pl.Expr:
     return pl.when(denominator > 0).then(numerator / denominator).otherwise(otherwise)
 

@@ -1,63 +1,75 @@
-"""Newton's method, shared by the Cox and logistic fits. Imported only when a fit runs."""
+"""Newton's method, shared by the Cox and calibration fits. Imported only when a fit runs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-# Coefficients to the log-likelihood's gradient and information matrix.
-Objective = Callable[[Floats], tuple[Floats, Floats]]
+Indices = NDArray[np.intp]
+# From some of the problems and a point for each, to their gradients and information matrices.
+Objective = Callable[[Indices, Floats], tuple[Floats, Floats]]
 
-_ITERATIONS = 60
+_EVALUATIONS = 200
 _LONGEST_STEP = 3
 _STEP_TOLERANCE = 1e-8
 _LEAST_INFORMATION = 1e-9
-# Threads that pass the GIL back and forth at every NumPy call are slower than one alone.
-_ONE_AT_A_TIME = Lock()
 
 
-def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats] | None:
-    """The maximum of a concave objective and the inverse information there; None if it has none.
+def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats]:
+    """Each problem's maximum and the inverse information there, or NaN if it has none.
 
-    Covariates must be on a unit scale and weights must sum to 1. Convergence is judged on the
-    step, because a likelihood that flattens towards infinity keeps taking long steps.
+    `start` has a row for each problem. Covariates must be on a unit scale and weights must sum
+    to 1. Convergence is judged on the step, because a likelihood that flattens towards infinity
+    keeps taking long steps.
     """
-    point = start
-    with _ONE_AT_A_TIME, np.errstate(all="ignore"):
-        gradient, information = objective(point)
-        for _ in range(_ITERATIONS):
-            if not np.isfinite(information).all():
-                return None
-            if np.linalg.eigvalsh(information).min(initial=np.inf) < _LEAST_INFORMATION:
-                return None
-            inverse = np.linalg.inv(information).astype(np.float64)
-            step = inverse @ gradient
-            if np.abs(step).max(initial=0.0) < _STEP_TOLERANCE:
-                return point + step, inverse
-            step *= min(1, _LONGEST_STEP / np.abs(step).max())
-            before = gradient @ gradient
-            # A short enough Newton step shrinks the gradient, which is cheaper than the likelihood.
-            for _ in range(_ITERATIONS):
-                gradient, information = objective(point + step)
-                if gradient @ gradient < before:
-                    break
-                step = step / 2
-            point = point + step
-    return None
+    count, size = start.shape
+    maxima, inverses = np.full((count, size), np.nan), np.full((count, size, size), np.nan)
+    left, point, step = np.arange(count), start, np.zeros_like(start)
+    steepness = np.full(count, np.inf)
+    for _ in range(_EVALUATIONS):
+        gradient, information = objective(left, point + step)
+        # A short enough Newton step shrinks the gradient, which is cheaper than the likelihood.
+        reached = (gradient * gradient).sum(axis=1)
+        better = reached < steepness
+        inverse = _inverse(information)
+        newton = np.einsum("pij,pj->pi", inverse, gradient)
+        length = np.abs(newton).max(axis=1, initial=0.0)
+        point = np.where(better[:, None], point + step, point)
+        shortened = newton * np.minimum(1, _LONGEST_STEP / length)[:, None]
+        step = np.where(better[:, None], shortened, step / 2)
+        steepness = np.where(better, reached, steepness)
+
+        done = better & (length < _STEP_TOLERANCE)
+        maxima[left[done]], inverses[left[done]] = (point + newton)[done], inverse[done]
+        going = ~done & np.isfinite(step).all(axis=1) & np.isfinite(steepness)
+        left, point, step, steepness = left[going], point[going], step[going], steepness[going]
+        if not len(left):
+            break
+    return maxima, inverses
 
 
-def whitener(covariates: Floats, weight: Floats) -> Callable[[Floats], Floats]:
-    """The map to uncorrelated columns of unit variance, without constant or redundant ones."""
+def _inverse(information: Floats) -> Floats:
+    """NaN for a matrix that is singular, or nearly."""
+    finite = np.isfinite(information).all(axis=(1, 2), keepdims=True)
+    values, axes = np.linalg.eigh(np.where(finite, information, 0))
+    values = np.where(values < _LEAST_INFORMATION, np.nan, values)
+    inverse: Floats = (axes / values[:, None, :]) @ axes.transpose(0, 2, 1)
+    return inverse
+
+
+def whitener(covariates: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The mean, and the map from there to uncorrelated columns of unit variance.
+
+    Constant and redundant columns are left out.
+    """
     varies = np.ptp(covariates[weight > 0], axis=0) > 0
-    mean = weight @ covariates[:, varies]
-    centred = covariates[:, varies] - mean
+    mean = weight @ covariates
+    centred = (covariates - mean) * varies
     covariance = centred.T @ (centred * weight[:, None])
-    scale = np.sqrt(np.diag(covariance))
+    scale = np.where(varies, np.sqrt(np.diag(covariance)), np.inf)
     variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
     kept = variances > 1e-10
-    rotation = axes[:, kept] / np.outer(scale, np.sqrt(variances[kept]))
-    return lambda values: (values[:, varies] - mean) @ rotation
+    return mean, axes[:, kept] / np.outer(scale, np.sqrt(variances[kept]))

@@ -53,8 +53,12 @@ class Table:
         return self.data
 
     @property
+    def has_frame(self) -> bool:
+        return isinstance(self.data, pl.LazyFrame)
+
+    @property
     def column(self) -> Reader:
-        return _column if isinstance(self.data, pl.LazyFrame) else pl.field
+        return _column if self.has_frame else pl.field
 
     def vectors(self, **formulas: Formula) -> Table:
         """Add a vector for each formula."""
@@ -138,8 +142,11 @@ class Table:
         """A row for each entry of these vectors, in which they are scalars."""
         return Table(self.frame.explode(names), self.vector_names.difference(names))
 
-    def select(self, *names: str) -> Table:
-        return Table(self.frame.select(names), self.vector_names.intersection(names))
+    def select(self, *names: str, **renamed: str) -> Table:
+        vectors = {new for new, old in renamed.items() if old in self}
+        columns = {new: self.column(old) for new, old in renamed.items()}
+        data = self.frame.select(*names, **columns) if self.has_frame else self._add(columns)
+        return Table(data, self.vector_names.intersection(names) | vectors)
 
     def applied_to(self, row: pl.Expr, result: str) -> pl.Expr:
         """Take the recorded steps on a struct expression that stands for a row; read a field."""
@@ -160,19 +167,19 @@ class Table:
 
         def read(name: str) -> pl.Expr:
             used[name] = None
-            return _unpacked(name, name in self)
+            return unpacked(name, name in self)
 
         body = formula(Row(read))
         if reduce and self.vector_names.isdisjoint(used):
             return formula(Row(self.column))
         if where is None:
-            packed = _packed(self.column, tuple(used))
+            row = packed(self.column, tuple(used))
         else:
-            packed = _pack(
+            row = _pack(
                 emptied(self.column(name), unless=where) if name in self else self.column(name)
                 for name in used
             )
-        return packed.list.agg(body) if reduce else packed.list.eval(body)
+        return row.list.agg(body) if reduce else row.list.eval(body)
 
 
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
@@ -200,12 +207,12 @@ def _column(name: str) -> pl.Expr:
 
 
 @lru_cache(maxsize=1024)
-def _packed(read: Reader, names: tuple[str, ...]) -> pl.Expr:
+def packed(read: Reader, names: tuple[str, ...]) -> pl.Expr:
     return _pack(map(read, names))
 
 
 @lru_cache(maxsize=1024)
-def _unpacked(name: str, is_vector: bool) -> pl.Expr:
+def unpacked(name: str, is_vector: bool) -> pl.Expr:
     value = pl.element().struct.field(name)
     return value.explode(keep_nulls=False) if is_vector else value.first()
 

@@ -181,8 +181,11 @@ def test_expressions_on_other_types(time, horizon):
         ("as in R", pl.col("time").horizon.role("w", 2)),
         ("has the value -", pl.col("z").horizon.ipcw("event", 2)),
         ("differ in kind", pl.col("time").horizon.ipcw("event", timedelta(days=1))),
-        ("horizon has the value -", pl.col("time").horizon.role("event", "z")),
-        ("risk has the value NaN", (pl.col("s") / 0 * 0).horizon.auc("time", "event", 2)),
+        ("`horizon` column 'z' has the value -", pl.col("time").horizon.role("event", "z")),
+        (
+            "`risk` column 's' has a null, NaN",
+            (pl.col("s") / 0 * 0).horizon.auc("time", "event", 2),
+        ),
         ("horizon varies", pl.col("risk").horizon.auc("time", "event", "horizon")),
     ],
 )

@@ -7,10 +7,9 @@ import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import WIDE, assert_same, close, refused, scrambled, tied_cohort, to_long
+from helpers import ALL, WIDE, assert_same, close, refused, scrambled, tied_cohort, to_long
 
 import polars_horizon as ph
-from polars_horizon._metrics import METRICS
 
 COHORT = tied_cohort(60).sort("id")
 ONE = {"risk": "a2", "horizon": 2}
@@ -77,7 +76,7 @@ def test_units_of_any_type_are_matched(unit):
 @pytest.mark.parametrize("ci", [None, 0.9, ph.Bootstrap(replicates=10)])
 def test_the_mean_of_runs_is_repeat_for_every_metric(ci):
     runs = to_long(COHORT).rename({"model": "run"})
-    options = {"metrics": list(METRICS), "ci": ci, "window": 1, "average": ph.Uniform()}
+    options = {"metrics": ALL, "ci": ci, "window": 1, "average": ph.Uniform()}
     pooled = runs.horizon.evaluate(pool=ph.Mean("run"), **options).drop("n", "n_cohorts")
     assert_same(pooled, runs.horizon.evaluate(repeat="run", **options).drop("n"))
 

@@ -6,12 +6,11 @@ import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import WIDE, assert_same, binary, close, scrambled, tied_cohort, to_long
+from helpers import ALL, WIDE, assert_same, binary, close, scrambled, tied_cohort, to_long
 from scipy import stats
 
 import polars_horizon as ph
 from polars_horizon._inference import bootstrap
-from polars_horizon._metrics import METRICS
 
 COHORT = tied_cohort(150)
 LONG = to_long(COHORT)
@@ -185,7 +184,7 @@ def test_the_bootstrap_is_the_estimate_on_resampled_rows(cluster):
 
 def test_the_bootstrap_agrees_with_influence_values_for_every_metric():
     data = ph.simulate(500, models=1, horizons=5)
-    smooth = [name for name, metric in METRICS.items() if metric.interval == "influence"]
+    smooth = [name for name in ALL if ph.Metric(name).interval == "influence"]
     resampled = data.horizon.evaluate(smooth, ci=ph.Bootstrap(replicates=400))["se"]
     assert resampled.to_list() == pytest.approx(
         data.horizon.evaluate(smooth, ci=0.95)["se"].to_list(), rel=0.15

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from helpers import WIDE, follow_up, refused, tied_cohort, to_long
+from helpers import ALL, WIDE, follow_up, refused, tied_cohort, to_long
 
 import polars_horizon as ph
-from polars_horizon._metrics import METRICS
 
 COHORT = tied_cohort(30)
 LONG = to_long(COHORT)
@@ -219,7 +218,7 @@ def test_a_null_raises_whatever_is_computed_from_it(column, censoring, ci):
     data = LONG.with_columns(pl.when(~is_case).then(column))
     options = {"weight": "w", "cluster": "family", "censoring": censoring, "window": 1}
     with refused(f"'{column}' has a null"):
-        data.horizon.evaluate(list(METRICS), ci=ci, **options)
+        data.horizon.evaluate(ALL, ci=ci, **options)
 
 
 def test_a_negative_time_raises_before_pairs_are_counted():

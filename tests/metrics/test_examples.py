@@ -40,11 +40,14 @@ def test_censored_scores(times, risk, horizon, auc, brier):
 def test_follow_up_that_ends_at_the_horizon():
     data = follow_up("1 2 5+ 5+", [0.9, 0.3, 0.5, 0.2])
     assert (
-        data.horizon.evaluate(horizon=5).select("estimate", "status").rows()
+        data.horizon.evaluate(horizon=5, censored_at_horizon="unknown")
+        .select("estimate", "status")
+        .rows()
         == [(None, "no_follow_up")] * 2
     )
-    counted = data.horizon.evaluate(horizon=5, censored_at_horizon="control")
-    assert estimates(counted) == close({"auc": 3 / 4, "brier": 0.1975})
+    for rule in ("auto", "control"):
+        counted = data.horizon.evaluate(horizon=5, censored_at_horizon=rule)
+        assert estimates(counted) == close({"auc": 3 / 4, "brier": 0.1975})
 
 
 def test_follow_up_that_ends_before_the_horizon_spoils_nothing_else():

@@ -11,7 +11,8 @@ import vl_convert
 from polars.testing import assert_frame_equal
 
 import polars_horizon as ph
-from polars_horizon._metrics import METRICS, Metric
+from polars_horizon._metrics import METRICS
+from polars_horizon._metrics.base import Definition
 
 PREDICTIONS = ph.simulate(300, models=["cox", "forest"], horizons=[1, 3, 5]).with_columns(
     site=pl.col("id") % 2
@@ -112,7 +113,7 @@ def test_chart_holds_the_estimates():
 
 
 def test_new_metric_needs_no_plot_code(monkeypatch):
-    lift = Metric("lift", "Lift over chance", METRICS["auc"].score, reference_value=0.25)
+    lift = Definition("lift", "Lift over chance", METRICS["auc"].score, reference_value=0.25)
     monkeypatch.setitem(METRICS, "lift", lift)
     chart = SCORE.evaluate("lift").horizon.plot()
     assert "Lift over chance" in texts(chart)
