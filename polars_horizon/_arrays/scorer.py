@@ -8,8 +8,7 @@ from typing import Any
 from .._base.errors import HorizonError
 from .._inference.weightings import Weighting
 from .._input import clock
-from .._metrics import lookup
-from .._metrics.base import Metric
+from .._metrics import Metric, lookup
 from .scoring import check_one_value, score
 from .shapes import outcome_columns
 
@@ -67,7 +66,7 @@ def scorer(
     Example:
         >>> scoring = ph.scorer("brier", horizon=[1, 2, 3], average=ph.Uniform())
     """
-    (found,) = lookup([metric])  # type: ignore[list-item]
+    (found,) = lookup([metric])
     if found.better is None:
         raise HorizonError(
             "no_better_direction",

@@ -14,7 +14,7 @@ from .._inference.weightings import Weighting
 from .._input import clock
 from .._input.resolve import resolve
 from .._input.risk import Risk, Survival
-from .._metrics.base import Metric
+from .._metrics import Metric
 from .._results.tables import evaluate
 from .shapes import Predictions, outcome_columns
 
@@ -112,7 +112,7 @@ def score(
                     count=frame.height,
                 )
             frame, options[name] = frame.with_columns(pl.Series(name, values)), name
-    result = evaluate(frame, [metric], risk=risk, average=average, **arguments, **options)  # type: ignore[list-item]
+    result = evaluate(frame, [metric], risk=risk, average=average, **arguments, **options)
     if result.height > 1:
         raise HorizonError(
             "several_scores",

@@ -113,8 +113,8 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     `order` holds their former positions. With events ahead of tied censorings, running sums and
     products over the subjects need no further care for ties.
 
-    A cohort's `problem` is raised at the end of the plan. Until then it has nobody in it, so that no
-    step meets a bad value.
+    A cohort's `problem` is raised at the end of the plan. Until then it has nobody in it, so that
+    no step meets a bad value.
     """
 
     def kept(c: Row) -> pl.Expr:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from .._base.errors import guard
+from .._vectors.callbacks import off_polars_thread
 from .._vectors.table import Table
 
 # Takes an array for each scalar input and a list of arrays for each vector; gives arrays by name.
@@ -39,7 +41,7 @@ def jointly(
         groups = places.sort([*group, *order]).group_by(group).agg("place")
         for at in groups["place"].to_list():
             given = {name: read(at) for name, read in arrays.items()}
-            for name, values in step(**given).items():
+            for name, values in off_polars_thread(partial(step, **given)).items():
                 found[name][at] = values
         return rows.select(keep).hstack(pl.DataFrame(found, nan_to_null=True))
 
