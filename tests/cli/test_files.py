@@ -120,7 +120,7 @@ def test_a_broken_file_and_an_absent_library(failure, monkeypatch, name, module,
 @pytest.mark.parametrize(
     ("name", "content", "what"),
     [
-        ("a.rds", gzip.compress(b"X\n\0\0\0\3"), "an R data file"),
+        ("a.rds", gzip.compress(b"X\n\0\0\0\3", mtime=0), "an R data file"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "an Excel 97-2003 workbook"),
         ("a.fst", b"\0\0\0\1", "a binary file"),
     ],
