@@ -23,6 +23,10 @@ def by_site(frame):
     return frame.horizon.evaluate(by="site")
 
 
+def brier_by_site(frame):
+    return frame.horizon.brier(by="site")
+
+
 def count_by_site(frame):
     return frame.group_by("site").len().sort("site", nulls_last=True)
 
@@ -158,7 +162,16 @@ def test_a_task_reads_only_its_partitions(tmp_path, by):
     assert max(map(len, executor.sent)) < 10_000
 
 
-@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.lazy, pl.DataFrame.to_arrow])
+FORMS = {
+    "eager": pl.DataFrame.clone,
+    "lazy": pl.DataFrame.lazy,
+    "arrow": pl.DataFrame.to_arrow,
+    "named like a scan": lambda frame: frame.lazy().with_columns(pl.lit(1).alias("CT SCAN date")),
+    "read once": lambda frame: pl.scan_arrow_c_stream(frame.to_arrow().to_reader()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_a_frame_in_memory_ships_only_each_share(form):
     executor = Inline()
     ph.distribute(form(PREDICTIONS), count_by_site, by="site", executor=executor)
@@ -251,6 +264,19 @@ def test_dask_raises_a_bad_value(client, tmp_path):
         ph.distribute(
             scan, lambda f: f.horizon.brier(by="site"), by="site", executor=client.get_executor()
         )
+
+
+def test_dask_reads_a_replaced_file_afresh(client, tmp_path):
+    def run(frame):
+        frame.write_parquet(tmp_path / "rows.parquet")
+        scan = pl.scan_parquet(tmp_path / "rows.parquet")
+        return ph.distribute(scan, brier_by_site, by="site", executor=client.get_executor())
+
+    # The traceback keeps the failed tasks alive.
+    with pytest.raises(ph.HorizonError) as held:
+        run(ONE_BAD_RISK)
+    assert_frame_equal(run(PREDICTIONS), brier_by_site(PREDICTIONS))
+    assert held.value.kind == "not_a_probability"
 
 
 def test_dask_survives_a_killed_worker(client, tmp_path):

@@ -10,7 +10,7 @@ from .._base.errors import problem, text
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import Prediction
-from .._vectors.table import aggregate, over
+from .._vectors.table import Table, aggregate, over
 
 # Models fitted to each horizon apart may cross for some subjects, and by chance for all of a few.
 _SHARE, _FEWEST = 0.95, 20
@@ -84,7 +84,10 @@ def across_blocks(blocks: pl.LazyFrame, design: Design) -> pl.LazyFrame | None:
     key = entry.struct.field("key")
     sample = pl.col("entries").list.eval(entry.filter(key.hash() < bound))
     sample = sample.list.eval(entry.gather(key.arg_sort()))
-    ends = blocks.filter(is_end).select(*design.keys, sample).sort("horizon")
+    marked = Table(blocks.with_columns(is_end=is_end))
+    if not design.is_small:
+        marked = marked.in_batches(pl.col("entries").list.len())
+    ends = marked.frame.filter("is_end").select(*design.keys, sample).sort("horizon")
     ends = aggregate(
         ends, curve, pl.first("entries").alias("first"), pl.last("entries").alias("last")
     )

@@ -124,12 +124,12 @@ class Link(NamedTuple):
 
 def _comparable(ours: Column, theirs: Column) -> tuple[pl.Expr, pl.Expr]:
     """The key of each table, in types that join."""
-    if ours.dtype == theirs.dtype or (ours.dtype.is_integer() and theirs.dtype.is_integer()):
-        return ours.expr, theirs.expr
+    integers = ours.dtype.is_integer() and theirs.dtype.is_integer()
+    if integers or theirs.dtype in (ours.dtype, pl.Null):
+        # An entity that the log's type cannot hold is not in the log.
+        return ours.expr, theirs.expr.cast(ours.dtype, strict=False)
     if is_text(ours.dtype) and is_text(theirs.dtype):
         return ours.expr.cast(pl.String), theirs.expr.cast(pl.String)
-    if theirs.dtype == pl.Null:
-        return ours.expr, theirs.expr.cast(ours.dtype)
     raise HorizonError(
         "entity_types_differ",
         "{@on} column {column!r} has type {ours} among the predictions, but {theirs} in the table "
