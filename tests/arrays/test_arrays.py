@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sksurv import metrics as peer
 from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.svm import FastSurvivalSVM
 from sksurv.util import Surv
 
@@ -100,6 +101,16 @@ def test_lifelines():
     expected = peer.brier_score(Y, Y, curves[curves.index <= 1].iloc[-1], [1])[1][0]
     assert ph.score("brier", y, curves, horizon=1) == close(expected)
     assert ph.scorer("brier", horizon=1)(model, data, y) == close(-expected)
+
+
+def test_strata_give_the_net_benefit_of_kaplan_meier_among_the_positives():
+    frame = ph.from_arrays(Y, 1 - SURVIVAL[:, 2], horizon=1)
+    positive = frame.filter(pl.col("risk") >= 0.5)
+    times, survival = kaplan_meier_estimator(positive["event"].to_numpy(), positive["time"])
+    expected = positive.height / frame.height * (1 - 2 * survival[times <= 1][-1])
+    censoring = ph.KaplanMeier(pl.col("risk") >= 0.5)
+    curve = frame.horizon.decision_curve(thresholds=[0.5], censoring=censoring)
+    assert curve["net_benefit"].item() == close(expected)
 
 
 def test_a_search_in_two_processes():

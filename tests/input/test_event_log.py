@@ -63,6 +63,16 @@ def test_outcomes_are_each_entitys_next_event(by_day, recurring):
         log.lazy().horizon.evaluate(time=churn, horizon="5d", **options).collect(),
         ready.horizon.evaluate(horizon=5 * DAY, cluster="customer", **options),
     )
+    day = datetime.combine(
+        UNTIL, time.max if pl.Datetime in (log["at"].dtype, events["on"].dtype) else time.min
+    )
+    mature = ready.filter(pl.col("at").cast(pl.Datetime) + 5 * DAY <= day)
+    case = (pl.col("why") != "censored") & (pl.col("time") <= 5 * DAY)
+    shown = ["estimate", "se", "lower", "n_cases", "n_controls"]
+    assert_same(
+        log.horizon.evaluate(time=churn, horizon="5d", ci=0.95).select(shown),
+        mature.horizon.evaluate(outcome=case, cluster="customer", ci=0.95).select(shown),
+    )
     counts = log.horizon.diagnose(time=churn, horizon="5d", censoring=ph.KaplanMeier())
     assert counts.select("n", "n_ineligible").row(0) == (ready.height, log.height - ready.height)
 
