@@ -15,8 +15,7 @@ from .shapes import outcome_columns
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    metric: str | Metric
-    sign: int
+    metric: Metric
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -34,7 +33,8 @@ class Scorer:
         if classes is not None and np.isin(y, classes).all():
             y = np.asarray(y) == classes[1]
         predictions = self._predictions(estimator, X, "outcome" in outcome_columns(y))
-        return self.sign * score(self.metric, y, predictions, weight=sample_weight, **self.options)
+        value = score(self.metric, y, predictions, weight=sample_weight, **self.options)
+        return value if self.metric.better == "higher" else -value
 
     def _predictions(self, estimator: Any, X: Any, binary: bool) -> Any:
         if binary and hasattr(estimator, "predict_proba"):
@@ -43,6 +43,7 @@ class Scorer:
             return estimator.decision_function(X)
         # One minus survival is not the risk of one cause among several.
         reads_curves = self.options["horizon"] is not None and self.options.get("cause") is None
+        reads_curves |= self.metric.needs_curves
         if reads_curves and hasattr(estimator, "predict_survival_function"):
             return estimator.predict_survival_function(X)
         if not hasattr(estimator, "predict"):
@@ -76,5 +77,4 @@ def scorer(
         )
     horizon = None if horizon is None else clock.moments("horizon", horizon)
     check_one_value(horizon, average)
-    sign = 1 if found.better == "higher" else -1
-    return Scorer(metric, sign, {"horizon": horizon, "average": average, **options})
+    return Scorer(found, {"horizon": horizon, "average": average, **options})

@@ -27,7 +27,7 @@ def to_polars(frame: Any) -> Frame:
         )
     try:
         return pl.DataFrame(_plain_pandas(frame) if is_pandas(frame) else frame)
-    except pl.exceptions.ComputeError:
+    except (pl.exceptions.ComputeError, pl.exceptions.PanicException):
         return _with_intervals(frame)
     except (TypeError, ValueError) as error:
         raise HorizonError(

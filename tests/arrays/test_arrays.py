@@ -131,6 +131,17 @@ def test_a_model_that_predicts_times():
     assert ph.scorer("harrell_c")(pipeline, X, Y) == close(pipeline.score(X, Y))
 
 
+def test_metrics_with_parameters_or_whole_curves():
+    # Under proportional hazards, curves never cross.
+    scoring = pickle.loads(pickle.dumps(ph.scorer("antolini_c")))
+    assert scoring(COX, X, Y) == close(COX.score(X, Y))
+    y = Y["time"] < 0.5
+    expected = metrics.roc_auc_score(y, RISK, max_fpr=0.3)
+    for metric in (ph.Metric("partial_auc", max_fpr=0.3), "partial_auc(max_fpr=0.3)"):
+        scoring = pickle.loads(pickle.dumps(ph.scorer(metric)))
+        assert scoring(COX, X, y) == close(expected)
+
+
 def test_classifiers():
     y, weights = np.where(Y["time"] < 0.5, "soon", "late"), np.abs(X[:, 1])
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
