@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from .._base.errors import horizon_errors
-from .._input.resolve import to_polars
+from .._input.frames import to_polars
 from .._results.method import ArrowStream
 from .extra import plot_extra
 
@@ -71,9 +71,9 @@ def plot(
         'LayerChart'
     """
     with plot_extra():
-        from .canvas import Style
+        from .canvas import Style, finished
         from .draw import draw
     with horizon_errors():
         table = to_polars(result).lazy().collect()
     style = Style(title, width, height)
-    return draw(table, kind, style, x=x, model=model, horizon=horizon, by=by)
+    return finished(draw(table, kind, style, x=x, model=model, horizon=horizon, by=by), style)

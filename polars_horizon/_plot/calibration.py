@@ -8,16 +8,19 @@ import polars as pl
 from .canvas import GREY, TICKS, Canvas, Drawing, reference_line
 from .thin import coarse
 
-# The distribution's middle and half its height, as shares of the axis.
-_BASELINE, _REACH = -0.14, 0.11
+# The distribution's middle, and its bars' distance from it and height, as shares of the axis.
+_BASELINE, _GAP, _REACH = -0.14, 0.003, 0.11
 
 
 def calibration(canvas: Canvas) -> Drawing:
     rows, has_intervals = _parts(canvas), canvas.has("lower")
     parts = set(rows["part"])
+    overlaid = rows["panel", "model"].n_unique() > rows["panel"].n_unique()
+    shade = canvas.shade if overlaid else 0.2
     x = alt.X("risk:Q", title="Predicted risk", scale=alt.Scale(nice=False), axis=TICKS)
     # The distribution lies below zero, where there is nothing to label.
-    axis = alt.Axis(tickCount=5, labelExpr="datum.value < 0 ? '' : datum.label", grid=False)
+    shown, label = alt.ExprRef("datum.value < 0 ? 0 : 1"), "datum.value < 0 ? '' : datum.label"
+    axis = alt.Axis(tickCount=5, labelExpr=label, tickOpacity=shown, gridOpacity=shown)
 
     def y(name: str) -> alt.Y:
         return alt.Y(f"{name}:Q", title="Observed risk", scale=alt.Scale(nice=False), axis=axis)
@@ -32,14 +35,14 @@ def calibration(canvas: Canvas) -> Drawing:
     if "smooth" in parts:
         smooth = part("smooth").encode(detail="curve:N")
         if has_intervals:
-            area = smooth.mark_area(fillOpacity=canvas.shade)
+            area = smooth.mark_area(fillOpacity=shade)
             layers.append(area.encode(y=y("lower"), y2="upper"))
             notes.append("Shaded: pointwise confidence intervals.")
         layers += [canvas.lines(smooth), *canvas.points(smooth, tooltip, seen=False)]
     if "bin" in parts:
         bins = part("bin")
         if has_intervals:
-            bars = bins.mark_rule(strokeOpacity=3 * canvas.shade)
+            bars = bins.mark_rule(strokeOpacity=3 * shade)
             layers.append(bars.encode(y=y("lower"), y2="upper"))
             notes.append("Bars: confidence intervals.")
         points = bins.mark_circle(opacity=1, size=22).encode(tooltip=tooltip)
@@ -47,9 +50,9 @@ def calibration(canvas: Canvas) -> Drawing:
             layers.append(canvas.lines(bins.encode(detail="curve:N")))
             points = points.encode(_by_count(canvas))
         layers.append(points)
-    if canvas.has("share"):
-        histogram = part("histogram").mark_rect(opacity=0.7 if len(canvas.models) == 1 else 0.4)
-        layers.append(histogram.encode(x2="risk_end", y=y("foot"), y2="head"))
+    if canvas.has("_share"):
+        histogram = part("histogram").mark_rect(opacity=0.35 if overlaid else 0.7)
+        layers.append(histogram.encode(x2="_risk_end", y=y("foot"), y2="head"))
     return Drawing(canvas.panels(rows, layers, canvas.square, own_scales="xy"), notes)
 
 
@@ -57,17 +60,18 @@ def _parts(canvas: Canvas) -> pl.DataFrame:
     rows, risk = canvas.rows, pl.col("risk")
     if canvas.has("bin_lower"):
         rows = rows.drop("bin_lower", "bin_upper").rename({"mean_risk": "risk"})
-    if not canvas.has("part"):
-        rows = rows.with_columns(part=pl.lit("bin" if canvas.has("bin_lower") else "smooth"))
+    part = "bin" if canvas.has("bin_lower") else "smooth"
+    rows = rows.with_columns(part="_part" if canvas.has("_part") else pl.lit(part))
     # The diagonal runs to the panel's highest value, and so gives both axes the same range.
     rows = rows.with_columns(coarse(risk, risk.max().over("panel") / 10))
     highest = pl.max_horizontal("risk", "observed", *["upper"] * canvas.has("lower"))
     rows = rows.with_columns(limit=highest.max().over("panel"))
-    if not canvas.has("share"):
+    if not canvas.has("_share"):
         return rows
-    share, limit = pl.col("share"), pl.col("limit")
-    head = _BASELINE + _REACH * share / share.abs().max().over("panel")
-    rows = rows.with_columns(foot=_BASELINE * limit, head=head * limit)
+    share, limit = pl.col("_share"), pl.col("limit")
+    foot = _BASELINE + _GAP * share.sign()
+    head = foot + _REACH * share / share.abs().max().over("panel")
+    rows = rows.with_columns(foot=foot * limit, head=head * limit)
     return rows.with_columns(
         part=pl.when(share.is_null()).then("part").otherwise(pl.lit("histogram"))
     )

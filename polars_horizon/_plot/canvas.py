@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -21,9 +22,9 @@ _DASHES = [[1, 0], [6, 3], [2, 2], [8, 2, 2, 2]]
 TICKS = alt.Axis(tickCount=5)
 COLUMNS = 3
 ROW_HEIGHT = 22
-_TALLEST = 400
+_LOWEST, _TALLEST, _PAGE_HEIGHT = 120, 320, 800  # Of a panel on a page, and of them all.
 _GUTTER = 62  # Between panels, with an axis in it.
-_LEGEND_ROWS = 10
+_LEGEND_ROWS, _LEGEND_COLUMNS = 10, 5
 LABEL_LIMIT = 260
 _HARMLESS = str.maketrans(
     {
@@ -43,6 +44,8 @@ class Style(NamedTuple):
     hover: bool = True
     page: int | None = None  # A width for the panels to fill.
     unit: str | None = None  # Of times that are numbers.
+    landmark: str | None = "landmark"  # The key that has that unit, besides the horizon.
+    columns: int | None = None
     pooled: str = "Pooled"  # What rows with `n_cohorts` are called.
 
 
@@ -61,6 +64,7 @@ class Canvas:
     x_title: str  # Of the key on the axis, and empty without one.
     differences: bool
     contrasts: bool  # Whether `models` are pairs of models.
+    has_legend: bool
 
     def has(self, name: str) -> bool:
         return name in self.rows.columns
@@ -88,8 +92,8 @@ class Canvas:
         return ROW_HEIGHT * max(len(self.models), 2)
 
     @property
-    def _legend_title(self) -> str:
-        return "Contrast" if self.contrasts else "Model"
+    def _legend_title(self) -> str | None:
+        return None if self.style.page else "Contrast" if self.contrasts else "Model"
 
     def model_rows(self) -> alt.Y:
         scale = alt.Scale(domain=literal(self.models))
@@ -102,13 +106,13 @@ class Canvas:
             symbolSize=500,
             symbolStrokeWidth=2,
             symbolLimit=0,
-            columns=COLUMNS if self.style.page else 1 + (len(self.models) > _LEGEND_ROWS),
+            columns=_LEGEND_COLUMNS if self.style.page else 1 + (len(self.models) > _LEGEND_ROWS),
         )
         return alt.Color(
             "model:N",
             title=self._legend_title,
             scale=alt.Scale(domain=literal(self.models), range=colours),
-            legend=legend if any(self.models) else None,
+            legend=legend if self.has_legend else None,
         )
 
     def lines(self, base: alt.Chart, **mark: Any) -> alt.Chart:
@@ -153,16 +157,23 @@ class Canvas:
         # As text, the rows escape Altair's limit of 5,000 and its slow check of each one.
         data = alt.InlineData(values=_without_tags(rows.write_json()), format={"type": "json"})
         count = rows["panel"].n_unique()
-        columns = columns_for(count)
+        columns = self.style.columns or columns_for(count)
         width, height = size
         if self.style.page:
             width = (self.style.page - label_width(labels or [])) // columns - _GUTTER
-            height = height if labels else min(size[1] * width // size[0], _TALLEST)
+            tallest = min(
+                max(_PAGE_HEIGHT // math.ceil(count / columns) - _GUTTER, _LOWEST), _TALLEST
+            )
+            height = height if labels else min(size[1] * width // size[0], tallest)
         width, height = self.style.width or width, self.style.height or height
         chart = alt.LayerChart(layer=list(layers), data=data, width=width, height=height)
         if (rows["panel"] == "").all():
             return chart
         panel = alt.Facet("panel:N", title=None, sort=alt.EncodingSortField("panel_order", "min"))
+        if label_width(rows["panel"].unique().to_list()) > width:
+            # The last key goes on a second line.
+            two_lines = r"split(replace(datum.value, regexp(', ([^,]*)$'), '\n$1'), '\n')"
+            panel = panel.header(labelExpr=two_lines)
         resolve: dict[str, Any] = dict.fromkeys(own_scales, "independent")
         # Each panel has its own x axis, which would otherwise float under an unfilled last row.
         facets = chart.facet(panel, columns=columns).resolve_axis(x="independent")
@@ -223,7 +234,9 @@ def finished(drawing: Drawing, style: Style) -> Chart:
         )
         .configure_header(labelFontSize=12, labelFontWeight="bold", labelPadding=4)
         .configure_legend(
-            labelFontSize=11, labelLimit=LABEL_LIMIT, orient="bottom" if style.page else "right"
+            labelFontSize=11,
+            labelLimit=LABEL_LIMIT,
+            orient="bottom" if style.page else "right",
         )
         .configure_title(anchor="start", subtitleColor=_NOTE_COLOUR, offset=12)
     )

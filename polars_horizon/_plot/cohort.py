@@ -12,7 +12,14 @@ from .canvas import COLOURS, Canvas, Drawing, caption, literal
 from .text import in_words
 from .thin import coarse
 
-_ROLES = {"case": COLOURS[1], "competing": COLOURS[3], "control": COLOURS[0], "censored": "#bbbbbb"}
+_ROLES = {
+    "case": COLOURS[1],
+    "competing": COLOURS[3],
+    "control": COLOURS[0],
+    "censored": "#bbbbbb",
+    "not entered": COLOURS[4],
+    "immature": COLOURS[5],
+}
 _QUANTILES = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
 _WEIGHT_BINS = 30
 
@@ -20,7 +27,11 @@ _WEIGHT_BINS = 30
 def follow_up(canvas: Canvas) -> Drawing:
     counts = {role: pl.col(f"n_{role}") for role in ("competing", "censored")}
     counts["case"] = pl.col("n_cases")
+    if canvas.has("n_not_entered"):
+        counts["not entered"] = pl.col("n_not_entered")
     counts["control"] = pl.col("n") - pl.sum_horizontal(counts.values())
+    if canvas.has("n_immature"):  # `n` leaves these out.
+        counts["immature"] = pl.col("n_immature")
     cells = canvas.rows.sort("at_order")
     cells = cells if canvas.has("at") else cells.with_columns(at=pl.lit("All"))
     # The models of a cohort share their subjects.
@@ -50,7 +61,8 @@ def weights(canvas: Canvas) -> Drawing:
     ipcw = pl.col("ipcw")
     width = (ipcw.max().clip(1) / _WEIGHT_BINS).round_sig_figs(1)
     rows = (
-        canvas.rows.with_columns(lower=(ipcw / width + 1e-9).floor() * width, width=width)
+        canvas.rows.with_columns(pl.col("role").cast(pl.String).str.replace("_", " "))
+        .with_columns(lower=(ipcw / width + 1e-9).floor() * width, width=width)
         .group_by("panel", "panel_order", "role", "lower")
         .agg(upper=(pl.col("lower") + pl.col("width")).first(), share=pl.len())
         .with_columns(pl.col("share") / pl.col("share").sum().over("panel"))

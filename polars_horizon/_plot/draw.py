@@ -11,7 +11,7 @@ from .._input.clock import is_time
 from .._input.columns import Source
 from . import cohort, curves, estimates
 from .calibration import calibration
-from .canvas import Canvas, Chart, Drawing, Style, finished
+from .canvas import Canvas, Drawing, Style
 from .forest import forest, leaderboard
 from .shapes import Names, Roles, Shape, roles_of, shape_of
 from .text import in_units, in_words
@@ -44,7 +44,7 @@ def draw(
     horizon: str | None,
     x: Names = None,
     by: Names = None,
-) -> Chart:
+) -> Drawing:
     shape = shape_of(result)
     if result.is_empty():
         raise HorizonError(
@@ -63,9 +63,10 @@ def draw(
         x_title=_axis_title(result, roles, axis, style),
         differences=bool(roles.reference),
         contrasts=bool(roles.reference) and not roles.across,
+        has_legend=any(rows["model"]) and not set(roles.model) <= set(roles.cohort),
     )
     chart, notes = _KINDS[kind](canvas)
-    return finished(Drawing(chart, [*notes, *_status_notes(rows)]), style)
+    return Drawing(chart, [*notes, *_status_notes(rows)])
 
 
 def _choose(
@@ -74,7 +75,7 @@ def _choose(
     line = chosen or _usual_axis("horizons", result, roles)
     fits = {
         "horizons": len(line) == 1 and not roles.pooled,
-        "leaderboard": "may_be_best" in result.columns,
+        "leaderboard": "rank" in result.columns and "rank" not in roles.keys,
     }
     possible = [name for name in shape.kinds if fits.get(name, True)]
     if kind is not None and kind not in possible:
@@ -111,7 +112,7 @@ def _usual_axis(kind: str, result: pl.DataFrame, roles: Roles) -> list[str]:
 
 
 def _axis_title(result: pl.DataFrame, roles: Roles, axis: list[str], style: Style) -> str:
-    if axis == ["landmark"]:
+    if axis == [style.landmark]:
         title, unit = "Landmark", style.unit
     elif axis and axis == roles.horizon:
         title, unit = "Horizon", style.unit

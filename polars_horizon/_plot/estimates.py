@@ -49,7 +49,8 @@ def along_axis(canvas: Canvas) -> Drawing:
     elif has_intervals:
         notes += ["Shaded: pointwise confidence intervals."]
     notes += ["Dotted: where a new cohort would fall."] * canvas.has("prediction_lower")
-    notes += [f"{note} Those that do not are ringed." for note in gate_notes(canvas)]
+    if canvas.has("passes"):
+        notes += gate_notes(canvas) + ["Ringed: does not pass."] * (not rows["passes"].all())
     return Drawing(each_metric(canvas, rows, draw), notes)
 
 
@@ -62,7 +63,9 @@ def _on_axis(rows: pl.DataFrame, title: str) -> tuple[pl.DataFrame, alt.X]:
         return rows, alt.X("at:O", scale=alt.Scale(domain=literal(labels)), axis=axis())
     if rows["x"].dtype.is_numeric():
         # Whole numbers, such as years, get whole ticks with no separator of thousands.
-        whole = axis(tickCount=min(rows["x"].n_unique() - 1, 5) or 1, format="d")
+        few = rows["x"].n_unique() <= _MOST_TICKS
+        values = rows["x"].unique().sort().to_list() if few else alt.Undefined
+        whole = axis(tickCount=5, values=values, format="d")
         numbers = whole if (rows["x"] % 1 == 0).all() else axis(tickCount=5)
         return rows, alt.X("x:Q", scale=FREE, axis=numbers)
     # Read as UTC, a time on the caller's clock is shown alike wherever the chart is opened.

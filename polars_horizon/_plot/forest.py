@@ -30,7 +30,7 @@ _DECISIONS = {
 _STANDINGS = {"may be best": COLOURS[0], "ruled out": "#a5a5a5"}
 _NEW_COHORT = "New cohort"
 _DODGE = 9  # The height of a model within a row.
-_TALLEST = 900
+_TALLEST, _LABEL_HEIGHT = 800, 12
 _LEADERS = 20
 
 
@@ -47,15 +47,17 @@ def forest(canvas: Canvas) -> Drawing:
         colour = _colour("decision", {words[d]: shade for d, shade in _DECISIONS.items()})
     else:
         rows = rows.with_columns(row="at" if canvas.has("at") else "model")
-    rows = _with_new_cohort(rows.sort("at_order", maintain_order=True))
+    rows = rows.sort("at_order", maintain_order=True)
+    # On a page, rows may be too close to name them all. The last is named: it is the pooled one.
+    step = 1 + _LABEL_HEIGHT * rows["row"].n_unique() // _TALLEST if canvas.style.page else 1
+    rows = _with_new_cohort(rows) if step == 1 else rows
     labels = rows["row"].unique(maintain_order=True).to_list()
     dodged = canvas.has("at") and colour is None and len(canvas.models) > 1
     height = max(ROW_HEIGHT, _DODGE * (len(canvas.models) + 1) * dodged) * max(len(labels), 2)
+    height = min(height, _TALLEST) if canvas.style.page else height
 
     def draw(canvas: Canvas, measure: Measure) -> Chart:
-        # Where there are too many rows to name, the last still are: they hold the pooled value.
-        named = labels[::-1][:: 1 + 12 * len(labels) // _TALLEST]
-        axis = row_axis(labels=measure.starts_row, values=literal(named))
+        axis = row_axis(labels=measure.starts_row, values=literal(labels[::-step]))
         scale = alt.Scale(domain=literal(labels), padding=0.25 if dodged else 0.5)
         base = alt.Chart().encode(y=alt.Y("row:N", title=None, scale=scale, axis=axis))
         if dodged:
@@ -63,11 +65,11 @@ def forest(canvas: Canvas) -> Drawing:
             base = base.encode(offset, canvas.colour())
         else:
             base = base.encode(color=colour or alt.value(COLOURS[0]))
-        layers = _estimates(canvas, measure, base, size=30 if dodged or height > _TALLEST else 60)
+        layers = _estimates(canvas, measure, base, size=30 if dodged or step > 1 else 60)
         if canvas.has("decision"):
             words = base.mark_text(align="left", dx=6, fontSize=11)
             layers.append(words.encode(x=alt.value("width"), text="decision:N"))
-        return canvas.panels(canvas.rows, layers, (250, min(height, _TALLEST)), labels=[""])
+        return canvas.panels(canvas.rows, layers, (250, height), labels=[""])
 
     notes += gate_notes(canvas) + _interval_notes(canvas)
     if canvas.has("prediction_lower"):
@@ -79,11 +81,13 @@ def leaderboard(canvas: Canvas) -> Drawing:
     """The leaders by name and, if there are more, all models by rank."""
     rows, notes = with_spans(canvas)
     in_running, out = _STANDINGS
+    is_tested = canvas.has("may_be_best")
+    standing = pl.when("may_be_best" if is_tested else pl.lit(True)).then(pl.lit(in_running))
     rows = rows.sort("rank", nulls_last=True, maintain_order=True).with_columns(
         place=pl.int_range(1, pl.len() + 1).over("panel", "metric"),
-        standing=pl.when("may_be_best").then(pl.lit(in_running)).otherwise(pl.lit(out)),
+        standing=standing.otherwise(pl.lit(out)),
     )
-    colour, count = _colour("standing", _STANDINGS, legend=True), len(canvas.models)
+    colour, count = _colour("standing", _STANDINGS, legend=is_tested), len(canvas.models)
     leaders = pl.col("place") <= _LEADERS
 
     def draw(canvas: Canvas, measure: Measure) -> Chart:
@@ -103,7 +107,7 @@ def leaderboard(canvas: Canvas) -> Drawing:
         )
         return alt.ConcatChart(concat=[named, everyone], columns=1 if canvas.has_panels else 2)
 
-    if not canvas.has_panels:
+    if is_tested and not canvas.has_panels:
         notes.append(f"{rows['may_be_best'].sum():,} of {count:,} models may be the best.")
     notes += [f"The first {_LEADERS} are named, and all are shown by rank."] * (count > _LEADERS)
     return Drawing(each_metric(canvas, rows, draw), notes + _interval_notes(canvas))

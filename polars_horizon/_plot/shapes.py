@@ -64,14 +64,18 @@ _SHAPES = [
         _bounds(""),
         ("bin_lower",),
     ),
-    # A report stacks the smooth curve, the bins and the distribution of risks, as `part`s.
+    # A report stacks the smooth curve, the bins and the distribution of risks, as `_part`s.
     Shape(
         ("risk", "observed"),
         ("calibration",),
-        (*_bounds(""), "part", "risk_end", "share"),
-        ("part", "risk"),
+        (*_bounds(""), "_part", "_risk_end", "_share"),
+        ("_part", "risk"),
     ),
-    Shape(("n", "n_cases", "n_competing", "n_censored", "flags"), ("follow_up",)),
+    Shape(
+        ("n", "n_cases", "n_competing", "n_censored", "flags"),
+        ("follow_up",),
+        ("n_not_entered", "n_immature"),
+    ),
     Shape(("n_horizons", "average", "n_reversals", *SHIFTS), ("shifts",), ("metric",), ("metric",)),
 ]
 
@@ -101,12 +105,14 @@ class Roles(NamedTuple):
 
     @property
     def keys(self) -> list[str]:
-        return [*self.cohort, *self.model, *self.reference, *self.horizon, *self.repeat]
+        return list(
+            dict.fromkeys(self.cohort + self.model + self.reference + self.horizon + self.repeat)
+        )
 
     @property
     def across(self) -> list[str]:
         """The key whose cohorts are compared."""
-        return [name for name in self.compared if name in self.cohort]
+        return [name for name in self.compared if name not in self.model]
 
 
 def roles_of(
@@ -143,11 +149,13 @@ def roles_of(
     if model == "model":
         # Listed risk columns beside a model column are named in a key of their own.
         listed = ["predictor"] if keys[-2:] == ["model", "predictor"] else []
-        models = compound or models + listed or keys[-1:]
+        # Cohorts that are compared come before the model.
+        own = compound if keys[-1:] == compound[-1:] else []
+        models = own or models + listed or keys[-1:]
     others = [
         name for name in keys + extra + x if name not in models + horizons + references + repeat
     ]
-    cohort = dict.fromkeys(others)
+    cohort = dict.fromkeys([name for name in extra if name in models] + others)
     pooled = _pooled_over(result, list(cohort))
     return Roles(list(cohort), models, references, horizons, repeat, compared, pooled)
 

@@ -46,11 +46,11 @@ def in_units(times: pl.Series, unit: str | None = None) -> tuple[pl.Series, str 
     return numbers / sizes[unit], unit
 
 
-def key_text(keys: pl.Series, unit: str | None = None, digits: int = 7) -> pl.Series:
+def key_text(keys: pl.Series, unit: str | None = None) -> pl.Series:
     """`unit` is that of numbers. Durations have their own."""
     if keys.dtype == pl.Duration or unit:
         numbers, unit = in_units(keys, unit)
-        text = (key_text(numbers.round_sig_figs(digits)) + f" {unit}").replace(
+        text = (key_text(numbers.round_sig_figs(7)) + f" {unit}").replace(
             f"1 {unit}", f"1 {unit}".removesuffix("s")
         )
     elif keys.dtype == pl.Datetime:

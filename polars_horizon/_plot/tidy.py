@@ -36,13 +36,13 @@ def tidy(
 
     # A line runs through differences from one reference.
     apart = roles.reference * (lines and roles.compared == axis)
-    times = [*roles.horizon, "landmark", *roles.reference * (roles.across == ["landmark"])]
+    times = [*roles.horizon, style.landmark, *roles.reference * (roles.across == [style.landmark])]
 
     def word(name: str, *, titled: bool) -> pl.Expr:
         words: pl.Expr = pl.lit(key_text(cells[keys[name]], style.unit if name in times else None))
         if [name] == roles.compared[-1:] and not apart:
             words += " \N{MINUS SIGN} " + text(roles.reference)
-        words = f"{name} " + words if titled else words
+        words = f"{name} " + words if titled and name != "model" else words
         return pl.when("is_pooled").then(None).otherwise(words) if name in roles.pooled else words
 
     def text(names: list[str], *, titled: bool = False) -> pl.Expr:

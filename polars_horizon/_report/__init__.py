@@ -11,14 +11,17 @@ import polars as pl
 
 from .._base.errors import HorizonError, horizon_errors
 from .._base.files import replacing
+from .._inference.pooling import Pool
 from .._inference.weightings import Weighting
-from .._input.resolve import to_polars
+from .._input.columns import IntoColumn
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._plot.extra import plot_extra
-from .._results.method import ArrowStream, takes_vocabulary
+from .._results.method import ArrowStream, received, takes_vocabulary
 from .._results.tables import Interval
 from .analysis import Analysis
+from .call import Call, reusable
+from .scope import Choices
 
 
 def report(
@@ -28,28 +31,35 @@ def report(
     *,
     risk: Risk = "risk",
     title: str = "Validation of risk predictions",
+    unit: str | None = None,
     ci: Interval = 0.95,
     reference: Any = None,
     average: Weighting | None = None,
+    pool: Pool | None = None,
+    across: IntoColumn | None = None,
     bins: int | Iterable[float] = 10,
     thresholds: float | Iterable[float] | None = None,
     **options: Unpack[Vocabulary],
 ) -> Path:
     """Write a validation report as one HTML file that works offline, and return its path.
 
-    It holds the methods, the cohort, scores, comparisons, calibration, risk distributions, decision
-    curves and diagnostics, and no subject's row or id. It lists whatever the predictions cannot
-    support, with the reason.
+    It opens with who was studied, each model's performance, what differs and what needs a look.
+    Figures, methods and an appendix follow. It holds no subject's row, id or risk, and lists
+    whatever it leaves out. A lazy frame is collected once.
 
     Args:
         path: The file to write. An existing one is replaced once the new one is complete.
         title: The page's heading.
+        unit: What times that are numbers count, in the plural, such as "years".
         ci: A confidence level, `ph.Bootstrap(...)` or None.
-        reference: The model to compare the others with. Without one, every pair is compared; or,
-            among more than five models, each with the first.
+        reference: The model to compare the others with. Without one, every pair of up to five
+            models is compared. More than five get a leaderboard.
         average: A time weighting such as `ph.Uniform()`, to add averages over the horizons.
+        pool: `ph.RandomEffects(...)` or `ph.Mean(...)`, to lead with the pooled estimates.
+        across: A column of subgroups, or "landmark". Each is compared with the first.
         bins: For calibration, a number of equal-count bins, or their edges.
-        thresholds: For the decision curves. By default 0.01, 0.02, ..., 0.99.
+        thresholds: The risks at which one would act. They get a table, of ten at most, and the
+            middle one gives the summary its net benefit.
 
     Example:
         >>> from tempfile import TemporaryDirectory
@@ -62,15 +72,27 @@ def report(
     target = Path(path)
     if target.is_dir() or not target.parent.is_dir():
         raise HorizonError(
-            f"Cannot write the report to {str(target)!r}. Name a file in a folder that exists."
+            "unwritable_path",
+            "Cannot write the report to {path!r}. Name a file in a folder that exists.",
+            path=str(target),
         )
     if target.suffix.lower() not in (".html", ".htm"):
-        raise HorizonError(f"A report is HTML, but the path is {str(target)!r}. End it in .html.")
-    with horizon_errors():
-        analysis = Analysis(
-            to_polars(frame).lazy(), risk, options, ci, reference, average, bins, thresholds
+        raise HorizonError(
+            "not_html",
+            "A report is HTML, but the path is {path!r}. End it in .html.",
+            path=str(target),
         )
-        page = render(title, analysis)
+    if unit is not None and not isinstance(unit, str):
+        raise HorizonError(
+            "bad_unit", '{@unit} is {unit!r}. Give a word, such as "years".', unit=unit
+        )
+    with horizon_errors():
+        frame, options = received(frame, options)
+        call = Call(reusable(frame), reusable(risk), reusable(options))
+        choices = Choices(
+            ci, reference, average, pool, across, reusable(bins), reusable(thresholds), unit
+        )
+        page = render(title, Analysis(call, choices))
     with replacing(target) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return target

@@ -1,93 +1,163 @@
-"""The predictions behind a report, and what they can support."""
+"""The results behind a report, each computed once and only for what is shown."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, cast
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from .._base.errors import HorizonError
 from .._inference.weightings import Weighting
-from .._input.columns import named
-from .._input.resolve import resolve
-from .._input.risk import Risk
-from .._input.vocabulary import Vocabulary
-from .._plot.text import key_text
-from .._results.diagnose import diagnose
-from .._results.tables import Interval
+from .._metrics import lookup
+from .._results.tables import compare, evaluate
+from .._results.threshold_curves import decision_curve
+from .call import Call, kept
+from .grouping import Grouping, spread
+from .scope import FEW_MODELS, Scope
 
-_MOST_HORIZONS_DRAWN = 6
+_FEW_THRESHOLDS = 10
 
 
-class Analysis:
-    """Calls the public methods with the report's arguments."""
-
-    def __init__(
-        self,
-        frame: pl.LazyFrame,
-        risk: Risk,
-        options: Vocabulary,
-        ci: Interval,
-        reference: Any,
-        average: Weighting | None,
-        bins: int | Iterable[float],
-        thresholds: float | Iterable[float] | None,
-    ) -> None:
-        self._frame, self._risk = frame, risk
-        self._options = cast("Vocabulary", {k: _reusable(v) for k, v in options.items()})
-        self.reference, self.average = reference, average
-        self.bins, self.thresholds = _reusable(bins), thresholds
-        self.design = design = resolve(frame, risk, self._options)
-        self.diagnosis = self.run(diagnose)
-        if self.diagnosis.is_empty():
-            raise HorizonError("There are no predictions to report on. Check the frame's filters.")
-
-        names = design.public_names
-        # The keys that counts and weights depend on, which leaves out the models.
-        self.outcome_keys = [names[key] for key in design.cohort_keys + design.horizon_keys]
-        self.model_keys = [names[key] for key in design.model_keys]
-        self.horizon_key = names.get("horizon")
-        self.models = self.diagnosis.select(map(named, self.model_keys)).unique(maintain_order=True)
-        horizons = self.diagnosis[self.horizon_key] if self.horizon_key else pl.Series()
-        self.horizons = horizons.unique().sort()
-        self.lacks_probabilities = self._why_not_probabilities()
-        # An interval for a mean over repeats has to follow each subject through them.
-        self.lacks_intervals = ci is not None and "repeat" in design.keys and not design.paired
-        self.ci = None if self.lacks_intervals else ci
-
-    def run(self, method: Callable[..., pl.LazyFrame], **arguments: Any) -> pl.DataFrame:
-        return method(self._frame, risk=self._risk, **arguments, **self._options).collect()
-
-    def curves(self, method: Callable[..., pl.LazyFrame], **arguments: Any) -> pl.DataFrame:
-        """`run`, for the horizons that get a panel."""
-        return self.drawn(method(self._frame, risk=self._risk, **arguments, **self._options))
-
-    def drawn(self, result: pl.LazyFrame) -> pl.DataFrame:
-        if self.horizon_key and self.horizon_key in result.collect_schema():
-            result = result.filter(named(self.horizon_key).is_in(self.drawn_horizons.implode()))
-        return result.collect()
+class Analysis(Scope):
+    def estimates(
+        self, call: Call, method: Callable[..., pl.DataFrame], **arguments: Any
+    ) -> pl.DataFrame:
+        return call.run(method, **{"ci": self.ci, "pool": self.cohorts.pool, **arguments})
 
     @property
-    def drawn_horizons(self) -> pl.Series:
-        """Spread over the range, with both ends."""
-        last, gaps = len(self.horizons) - 1, _MOST_HORIZONS_DRAWN - 1
-        return self.horizons.gather(sorted({round(k * last / gaps) for k in range(gaps + 1)}))
+    def main_metrics(self) -> list[str]:
+        return ["auc"] if self.lacks_probabilities else ["auc", "brier"]
 
-    def _why_not_probabilities(self) -> str | None:
-        try:
-            resolve(self._frame, self._risk, self._options, probabilities_for="Each")
-        except HorizonError:
-            return (
-                "They need a probability for each horizon and landmark, and here one score "
-                "serves several."
-            )
-        outside = self.diagnosis.filter((pl.col("risk_min") < 0) | (pl.col("risk_max") > 1))
-        if outside.is_empty():
+    @property
+    def trend_metrics(self) -> list[str]:
+        return ["auc"] if self.lacks_probabilities else ["auc", "oe_ratio", "calibration_slope"]
+
+    @property
+    def concordance(self) -> list[str]:
+        design = self.design
+        weighs_pairs = design.plain_kaplan_meier and not design.delayed
+        return [] if design.binary else ["uno_c" if weighs_pairs else "harrell_c"]
+
+    @property
+    def further_metrics(self) -> list[str]:
+        probabilities = ["ipa", "calibration_intercept", "ici", "ece"]
+        return probabilities * (not self.lacks_probabilities) + ["average_precision"]
+
+    @cached_property
+    def _at_all_times(self) -> pl.DataFrame:
+        call = self.headline(but=["landmarks", "horizons"])
+        return self.estimates(call, evaluate, metrics=self.trend_metrics + self.main_metrics)
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        metrics = ["observed_risk", *self.concordance]
+        metrics += [] if self.cohorts.pool else self.further_metrics
+        metrics += [net_benefit(threshold) for threshold in self.summary_thresholds.values()]
+        others = self.estimates(self.headline(), evaluate, metrics=metrics, bins=self.choices.bins)
+        return kept(pl.concat([self._at_all_times, others], how="diagonal"), self.detail.values())
+
+    @property
+    def further_scores(self) -> pl.DataFrame:
+        """Not pooled, since some have no standard error to pool by."""
+        if self.cohorts.pool is None:
+            return self.scores
+        arguments = {"metrics": self.further_metrics, "bins": self.choices.bins}
+        return self.detailed.run(evaluate, ci=self.ci, **arguments)
+
+    @cached_property
+    def final_scores(self) -> pl.DataFrame:
+        return kept(self.scores, self._last_horizon)
+
+    @cached_property
+    def trends(self) -> pl.DataFrame:
+        """At every horizon and landmark, which are not pooled."""
+        if self.landmark not in self.cohorts.pooled_names:
+            return self._at_all_times
+        call = self.narrowed(self.whole, but=["landmarks", "horizons"])
+        return call.run(evaluate, metrics=self.trend_metrics + self.main_metrics, ci=self.ci)
+
+    @cached_property
+    def averages(self) -> pl.DataFrame:
+        call, metrics = self.headline(but=["horizons"]), self.main_metrics
+        return self.estimates(
+            call, evaluate, metrics=metrics, average=self.average, ci=self.paired_ci
+        )
+
+    @property
+    def compares_models(self) -> bool:
+        # A named reference goes to `compare` in any case, which says why it cannot be used.
+        if self.choices.reference is not None:
+            return not self.cohorts.are_arms
+        return 1 < self.n_models <= FEW_MODELS and self.design.paired
+
+    def contrasts(self, average: Weighting | None = None) -> pl.DataFrame:
+        call = self.headline(but=["horizons"] * bool(average))
+        arguments = {"reference": self.choices.reference, "average": average}
+        contrasts = self.estimates(call, compare, metrics=self.main_metrics, **arguments)
+        return kept(contrasts, self.detail.values())
+
+    @cached_property
+    def differences(self) -> pl.DataFrame:
+        return self.contrasts()
+
+    def _in_cohorts(self, grouping: Grouping) -> Call:
+        but = ["cohorts", *["landmarks"] * (self.cohorts.across == self.landmark)]
+        return self.at_last_horizon(self.narrowed(self.cohorts.call(grouping), but=but))
+
+    @cached_property
+    def by_cohort(self) -> list[tuple[Grouping, pl.DataFrame]]:
+        metrics = ["observed_risk", *self.trend_metrics]
+        return [
+            (grouping, self._in_cohorts(grouping).run(evaluate, metrics=metrics, ci=self.ci))
+            for grouping in self.cohorts.groupings
+            if grouping.columns
+        ]
+
+    @cached_property
+    def across(self) -> pl.DataFrame | None:
+        """Each cohort minus the first."""
+        grouping = next((g for g in self.cohorts.groupings if g.compared), None)
+        if grouping is None or (name := self.cohorts.across) is None:
             return None
-        model = ", ".join(key_text(outside[key])[0] for key in self.model_keys)
-        return f"They need probabilities, and the scores of {model} lie outside [0, 1]."
+        values = next((r for g, r in self.by_cohort if g is grouping), self.diagnosis)[name]
+        reference = self.choices.reference if self.cohorts.are_arms else None
+        return self._in_cohorts(grouping).run(
+            compare,
+            metrics=self.trend_metrics,
+            across=name,
+            reference=values.sort(nulls_last=True)[0] if reference is None else reference,
+            ci=self.ci,
+        )
+
+    @cached_property
+    def listed_thresholds(self) -> list[float]:
+        given = self.choices.thresholds
+        if given is None or self.lacks_probabilities:
+            return []
+        # Building the plan checks them.
+        whole = self.whole
+        decision_curve(whole.frame.lazy(), whole.risk, thresholds=given, **whole.options)
+        return sorted(set(map(float, given))) if isinstance(given, Iterable) else [float(given)]
+
+    @property
+    def tabled_thresholds(self) -> list[float]:
+        listed = pl.DataFrame({"threshold": self.listed_thresholds})
+        return spread(listed, _FEW_THRESHOLDS)["threshold"].to_list() if listed.height else []
+
+    @cached_property
+    def summary_thresholds(self) -> dict[Any, float]:
+        """For each horizon: the middle one of those listed, or else the observed risk."""
+        if self.lacks_probabilities:
+            return {}
+        shown, listed = self.shown, self.listed_thresholds
+        usual = pl.col("observed_risk").mean().fill_null(0.1).clip(1e-4, 0.99).round_sig_figs(2)
+        threshold = pl.lit(listed[(len(listed) - 1) // 2]) if listed else usual
+        horizons = shown[self.horizon] if self.horizon else None
+        cells = shown.select("observed_risk", horizon=horizons)
+        return dict(cells.group_by("horizon", maintain_order=True).agg(threshold).iter_rows())
 
 
-def _reusable(value: Any) -> Any:
-    return list(value) if isinstance(value, Iterator) else value
+def net_benefit(threshold: float) -> str:
+    """The metric's name, as results have it."""
+    return lookup(f"net_benefit(threshold={threshold})")[0].name

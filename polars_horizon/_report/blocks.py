@@ -6,6 +6,22 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Paragraph:
+    text: str
+    kind = "paragraph"
+
+
+@dataclass(frozen=True)
+class Points:
+    """A list under a heading."""
+
+    heading: str
+    entries: list[str]
+    warns: bool = False
+    kind = "points"
+
+
+@dataclass(frozen=True)
 class Facts:
     """Terms, each with its explanation."""
 
@@ -21,12 +37,16 @@ class Value:
     detail: str = ""
 
 
+Row = tuple[tuple[str, ...], list[Value]]
+
+
 @dataclass(frozen=True)
 class Table:
     caption: str
     key_titles: list[str]
     value_titles: list[str]
-    rows: list[tuple[tuple[str, ...], list[Value]]]
+    groups: dict[str, list[Row]]  # Rows under their headings, which may be empty.
+    spans: dict[str, int] = field(default_factory=dict)  # Titles over several value columns.
     kind = "table"
 
 
@@ -37,12 +57,10 @@ class Figure:
     kind = "figure"
 
 
-Block = Facts | Table | Figure
+Block = Paragraph | Points | Facts | Table | Figure
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[Block] = field(default_factory=list)
-    # What the predictions could not support, and why.
-    left_out: dict[str, str] = field(default_factory=dict)
+    blocks: list[Block]

@@ -18,10 +18,8 @@ def render(title: str, analysis: Analysis) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found = sections(analysis)
     return templates.get_template("page.html").render(
         title=title,
-        sections=[section for section in found if section.blocks],
-        left_out={what: why for section in found for what, why in section.left_out.items()},
+        sections=sections(analysis),
         versions={name: version(name) for name in ("polars-horizon", "polars")},
     )

@@ -2,63 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from .._metrics import METRICS
-from .._plot.text import key_text
-from .blocks import Table, Value
+from .._plot.text import in_words, metric_title
+from .blocks import Row, Table, Value
+from .words import UNDEFINED, capital, number
 
-_UNDEFINED = "\N{EN DASH}"
+Labels = Mapping[str, Sequence[str]]  # The titles of the leading columns, and each row's text.
 
 
 def estimates_table(
-    caption: str, result: pl.DataFrame, keys: list[str], metrics: list[str]
+    caption: str,
+    result: pl.DataFrame,
+    headings: Sequence[str],
+    labels: Labels,
+    metrics: Sequence[str],
 ) -> Table:
     """A column for each metric, and one for its p-value if the result has any."""
     has_p = "p_value" in result.columns
-    titles = [title for name in metrics for title in [METRICS[name].title, *["p"] * has_p]]
-    found: dict[tuple[str, ...], dict[str, list[Value]]] = {}
-    for key, row in zip(_key_rows(result, keys), result.iter_rows(named=True), strict=True):
+    found: dict[tuple[str, tuple[str, ...]], dict[str, list[Value]]] = {}
+    for key, row in zip(_keys(headings, labels), result.iter_rows(named=True), strict=True):
         p_value = [Value(_p_value(row["p_value"]))] if has_p else []
-        found.setdefault(key, {})[row["metric"]] = [_estimate(row), *p_value]
-    rows = [(key, [v for name in metrics for v in cells[name]]) for key, cells in found.items()]
-    return Table(caption, keys, titles, rows)
+        found.setdefault(key, {})[row["metric"]] = [estimate(row), *p_value]
+    absent = [Value(UNDEFINED)] * (1 + has_p)
+    rows = (
+        (heading, (key, [value for name in metrics for value in cells.get(name, absent)]))
+        for (heading, key), cells in found.items()
+    )
+    titles = [title for name in metrics for title in [metric_title(name), *["p"] * has_p]]
+    return Table(caption, list(labels), titles, _grouped(rows))
 
 
 def plain_table(
-    caption: str, result: pl.DataFrame, keys: list[str], titles: Mapping[str, str]
+    caption: str, headings: Sequence[str], labels: Labels, columns: Mapping[str, Iterable[Any]]
 ) -> Table:
-    """The columns named in `titles`. Rows that would read the same appear once."""
-    values = ([Value(_text(value)) for value in row] for row in result[list(titles)].iter_rows())
-    rows = dict.fromkeys(zip(_key_rows(result, keys), map(tuple, values), strict=True))
-    return Table(caption, keys, list(titles.values()), [(key, list(row)) for key, row in rows])
+    """Columns of numbers, text or values. Rows that would read the same appear once."""
+    values = zip(*([_value(value) for value in column] for column in columns.values()), strict=True)
+    distinct = dict.fromkeys(zip(_keys(headings, labels), values, strict=True))
+    rows = ((heading, (key, list(row))) for (heading, key), row in distinct)
+    return Table(caption, list(labels), list(columns), _grouped(rows))
 
 
-def _key_rows(result: pl.DataFrame, keys: Sequence[str]) -> list[tuple[str, ...]]:
-    columns = [key_text(result[key]).to_list() for key in keys]
-    return [tuple(column[k] for column in columns) for k in range(result.height)]
+def estimate(row: Mapping[str, Any], name: str = "", text: Callable[[Any], str] = number) -> Value:
+    """An estimate over its interval, or over why it has none. A curve's columns have a `name`."""
+    value, prefix = row[name or "estimate"], name and f"{name}_"
+    if row.get(f"{prefix}lower") is not None:
+        return Value(text(value), f"{text(row[f'{prefix}lower'])} to {text(row[f'{prefix}upper'])}")
+    is_usual = row["status"] in ("ok", "no_interval", "needs_bootstrap")
+    return Value(text(value), "" if is_usual else in_words(row["status"]))
 
 
-def _estimate(row: Mapping[str, Any]) -> Value:
-    if row.get("lower") is not None:
-        return Value(_text(row["estimate"]), f"{_text(row['lower'])} to {_text(row['upper'])}")
-    return Value(_text(row["estimate"]), "" if row["status"] == "ok" else _text(row["status"]))
+def _keys(headings: Sequence[str], labels: Labels) -> list[tuple[str, tuple[str, ...]]]:
+    return [(h, tuple(column[k] for column in labels.values())) for k, h in enumerate(headings)]
+
+
+def _grouped(rows: Iterable[tuple[str, Row]]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for heading, row in rows:
+        groups.setdefault(capital(heading), []).append(row)
+    return groups
+
+
+def _value(value: Value | str | float | None) -> Value:
+    if isinstance(value, Value):
+        return value
+    return Value(value if isinstance(value, str) else number(value))
 
 
 def _p_value(value: float | None) -> str:
-    return _UNDEFINED if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def _text(value: float | str | None) -> str:
-    if value is None:
-        return _UNDEFINED
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int):
-        return f"{value:,}"
-    # Small differences keep two digits that mean something.
-    digits = f"{value:#.2g}" if 1e-12 < abs(value) < 0.01 else f"{value:z,.3f}"
-    return digits.replace("-", "\N{MINUS SIGN}")
+    return UNDEFINED if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"

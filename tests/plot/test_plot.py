@@ -11,7 +11,7 @@ import vl_convert
 from polars.testing import assert_frame_equal
 
 import polars_horizon as ph
-from polars_horizon._metrics import METRICS
+from polars_horizon._metrics import METRICS, find
 from polars_horizon._metrics.base import Definition
 
 PREDICTIONS = ph.simulate(300, models=["cox", "forest"], horizons=[1, 3, 5]).with_columns(
@@ -78,7 +78,11 @@ CHARTS = {
     "precision-recall": (SCORE.roc_curve, "pr", ["Precision (PPV)"]),
     "distribution": (SCORE.roc_curve, "distribution", ["Predicted risk", "case", "control"]),
     "bins": (lambda: SCORE.calibration_curve(ci=0.95), None, ["Subjects in bin", "Observed risk"]),
-    "smooth": (lambda: SCORE.calibration_curve(smooth=True), None, ["Predicted risk"]),
+    "smooth": (
+        lambda: SCORE.calibration_curve(smooth=True, ci=0.95),
+        None,
+        ["Predicted risk", "Shaded: pointwise confidence intervals."],
+    ),
     "decision": (lambda: SCORE.decision_curve(ci=0.95), None, ["Net benefit", "Risk threshold"]),
     "diagnose": (lambda: SCORE.diagnose(by="site"), None, ["censored", "Flags: few cases."]),
     "binary diagnose": (lambda: BINARY.horizon.diagnose(outcome="event"), None, ["case"]),
@@ -215,6 +219,7 @@ WITH_RISKS = {
     "distribution": (SMALL.roc_curve, "distribution"),
     "bins of one": (lambda: SMALL.calibration_curve(bins=20), None),
     "smooth": (lambda: SMALL.calibration_curve(smooth=True), None),
+    "cut-off": (lambda: SMALL.evaluate("cutoff(count=5)"), None),
     "diagnose": (SMALL.diagnose, None),
     "label": (SMALL.label, None),
 }
@@ -270,6 +275,70 @@ def test_horizons_become_panels_beside_another_axis():
     rows = drawn(nights.horizon.plot(x="night"))
     assert set(rows["panel"]) == {"horizon 1", "horizon 3", "horizon 5"}
     assert rows.select("x", "estimate").rows() == nights.select("night", "estimate").rows()
+
+
+SITES = PREDICTIONS.filter(horizon=3).with_columns(site=pl.format("site {}", pl.col("id") % 4))
+
+
+def test_forest_of_cohorts_with_their_pooled_value():
+    pooled = SITES.horizon.auc(ci=0.95, pool=ph.RandomEffects("site"))
+    chart = pl.concat(
+        [SITES.horizon.auc(ci=0.95, by="site"), pooled], how="diagonal"
+    ).horizon.plot()
+    labels = ["site 0", "site 1", "site 2", "site 3", "Pooled", "New cohort"]
+    assert [text for text in texts(chart) if text in labels] == labels
+    for row, columns in (("Pooled", ["estimate", "lower"]), ("New cohort", ["prediction_upper"])):
+        assert_frame_equal(drawn(chart).filter(row=row)[columns], pooled[columns])
+
+
+def test_comparisons_across_cohorts():
+    rows = drawn(SITES.horizon.compare(across="site", reference="site 0").horizon.plot())
+    assert set(rows["row"]) == {f"site {k} \N{MINUS SIGN} site 0" for k in (1, 2, 3)}
+    assert set(rows["model"]) == {"cox", "forest"}
+
+    both = SITES.with_columns(half=pl.col("id") < 150).horizon.compare(across=["site", "half"])
+    assert set(drawn(both.horizon.plot())["model"]) == {"cox", "forest"}
+
+    monthly = SITES.with_columns(month=pl.date(2025, 1 + pl.col("id") % 4, 1))
+    drift = monthly.horizon.compare(across="month", reference=date(2025, 1, 1)).horizon.plot()
+    assert {"Feb 2025", "Apr 2025", "reference 2025-01-01, horizon 3"} <= set(texts(drift))
+
+
+def test_gate_shows_each_decision():
+    gate = SCORE.compare(reference="cox", margin=0.05)
+    shown = texts(gate.horizon.plot())
+    assert f"{gate['passes'].sum()} of 3 comparisons pass." in shown
+    decisions = gate["decision"].str.replace("_", "-").to_list()
+    assert [text for text in shown if text in decisions] == decisions
+
+
+@pytest.mark.parametrize("ci", [0.95, None])
+def test_leaderboard_names_the_leaders_and_shows_everyone(ci):
+    sweep = ph.simulate(200, models={f"m{k}": k / 20 for k in range(60)}, horizons=3)
+    board = sweep.horizon.leaderboard("auc", ci=ci)
+    chart = board.horizon.plot()
+    named = [text for text in texts(chart) if re.fullmatch(r"m\d+", text)]
+    assert named == board.sort("rank", maintain_order=True)["model"][:20].to_list()
+    assert len(marks(chart, "symbol")) == 20 + 60
+
+
+def test_those_not_yet_observed_have_their_own_role():
+    cohort = pl.DataFrame(
+        {"entry": [0, 0, 0, 4], "time": [1, 5, 6, 7], "event": [1, 0, 1, 0], "risk": 0.5}
+    ).with_columns(start=pl.date(2025, 1, 1 + 2 * pl.col("entry")), end=pl.lit(None, pl.Date))
+    mature = {"time": ph.Dates("start", "end", date(2025, 1, 10)), "censoring": ph.Mature()}
+    designs = [
+        ({"entry": "entry", "horizon": 3}, {"case": 1, "control": 2, "not entered": 1}),
+        (mature | {"horizon": "5d"}, {"control": 3, "immature": 1}),
+    ]
+    for options, counts in designs:
+        rows = drawn(cohort.horizon.diagnose(**options).horizon.plot())
+        assert dict(rows.filter(pl.col("subjects") > 0)["role", "subjects"].rows()) == counts
+        assert set(counts) <= set(texts(cohort.horizon.label(**options).horizon.plot()))
+
+
+def test_metric_with_parameters():
+    assert find("ppv(top=0.05)").title in texts(SCORE.evaluate("ppv(top=0.05)").horizon.plot())
 
 
 def test_subtitle_accounts_for_what_is_not_drawn():
