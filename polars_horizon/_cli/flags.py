@@ -149,7 +149,8 @@ def _inference(command: ArgumentParser) -> None:
         help="percentile intervals, from 1000 replicates unless a number follows")
     add("--seed", type=int, help="fixes the bootstrap (default: 0)")
     add("--reference", nargs="+", metavar="VALUE",
-        help="compare with this model (a value for each --model column), or cohort of --across")
+        help="compare with this model (a value for each --model column) or, in evaluate, with "
+        "this cohort of --across")
     add("--across", metavar="COLUMN", help="compare these cohorts with each other, for each model")
     either("--pool-mean", nargs="+", action="extend", metavar="COLUMN",
            help="the mean over these cohorts, such as folds or landmarks")

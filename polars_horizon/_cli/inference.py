@@ -80,9 +80,14 @@ def _bins(given: list[float] | None) -> int | list[float] | None:
 def _reference(flags: Namespace, schema: pl.Schema) -> Any:
     if flags.reference is None:
         return None
+    # A report's reference is always a model.
+    across = flags.across if flags.command == "evaluate" else None
+    if across == "landmark" and "landmark" not in schema:
+        times = [moment_or_none(text) for text in flags.reference]
+        if len(times) > 1 or times[0] is None:
+            raise UsageError("With --across landmark, --reference is one time, such as 1 or 30d.")
+        return times[0]
     # Beyond the model columns, a value names one of the --risk columns.
-    columns = iter([flags.across] if flags.across else flags.model or ["model"])
-    if flags.across == "landmark" and "landmark" not in schema:
-        return moment_or_none(flags.reference[0])
+    columns = iter([across] if across else flags.model or ["model"])
     values = [value_of("--reference", text, next(columns, ""), schema) for text in flags.reference]
     return values[0] if len(values) == 1 else tuple(values)

@@ -81,6 +81,10 @@ def failure(capsys):
         ("--metrics ece --bins 3", {"metrics": "ece", "bins": 3}),
         ("--metrics ece --bins 0 0.2 1", {"metrics": "ece", "bins": [0, 0.2, 1]}),
         ("--metrics incident_auc --window 1", {"metrics": "incident_auc", "window": 1}),
+        (
+            "--metrics ppv(top=0.05) ece(bins=4) ece --bins 3",
+            {"metrics": [ph.Metric("ppv", top=0.05), ph.Metric("ece", bins=4), "ece"], "bins": 3},
+        ),
         ("--no-id", {"id": None}),
         ("--pool-mean site fold --ci", {"pool": ph.Mean(["site", "fold"]), "ci": 0.95}),
         ("--pool-random site --ci", {"pool": ph.RandomEffects("site"), "ci": 0.95}),
@@ -298,7 +302,7 @@ def test_files_that_disagree(failure, change, message):
         ("wide.csv --risk cox_3 --horizon 1 3", "--risk COLUMN@TIME"),
         ("wide.csv --risk cox_1@1 forest_1@1", "MODEL=COLUMN@TIME"),
         ("wide.csv --risk cox_3 --outcome event --horizon 3", "--outcome does not go with"),
-        ("long.parquet --metrics auk", "unknown name 'auk'"),
+        ("long.parquet --metrics auk", "--metrics has the unknown name 'auk'"),
         ("long.parquet --reference lasso", "lasso"),
         ("long.parquet --no-id --compare", "which --no-id rules out"),
         ("long.parquet --ci 95", "as in --ci 0.95"),
@@ -320,6 +324,10 @@ def test_files_that_disagree(failure, change, message):
         ("long.parquet --event site --cause east --censored north", "has no label 'east'"),
         ("long.parquet --event site --cause north", "has no label 'censored'"),
         ("wide.csv --risk cox_3 --horizon 1y --dates entry died 1/2/2020", "as 2024-12-31"),
+        ("long.parquet --metrics ece --bins 2000", "The limit is 1,000 bins"),
+        ("long.parquet --metrics incident_auc", "Say how near with --window"),
+        ("long.parquet --metrics ppv(top=2)", "top"),
+        ("long.parquet --landmark 0 1 --across landmark --reference cox", "is one time"),
         ("long.parquet --seed 1", "Add --bootstrap"),
         ("long.parquet --average-times 1 2", "need --average"),
         ("long.parquet --average discrete", "as many --average-weights"),
@@ -386,6 +394,23 @@ def test_report():
     flags = ["--title", "Two models", "--reference", "cox", "--average", "uniform", "--bins", "4"]
     assert main(["report", "long.parquet", "-o", "report.html", *flags]) == 0
     assert "Two models" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        (
+            "--pool-random site --unit-name years",
+            {"pool": ph.RandomEffects(["site"]), "unit": "years"},
+        ),
+        ("--across fold --reference cox", {"across": "fold", "reference": "cox"}),
+    ],
+)
+def test_a_report_of_several_cohorts(monkeypatch, flags, arguments):
+    calls = []
+    monkeypatch.setattr(ph, "report", lambda frame, path, **given: calls.append(given))
+    assert main(["report", "long.parquet", "-o", "report.html", *flags.split()]) == 0
+    assert repr({name: calls[0][name] for name in arguments}) == repr(arguments)
 
 
 def test_a_report_says_how_the_columns_were_read():
