@@ -36,7 +36,7 @@ def calibration(canvas: Canvas) -> Drawing:
         smooth = part("smooth").encode(detail="curve:N")
         if has_intervals:
             area = smooth.mark_area(fillOpacity=shade)
-            layers.append(area.encode(y=y("lower"), y2="upper"))
+            layers.append(area.encode(y=y("lower"), y2="top"))
             notes.append("Shaded: pointwise confidence intervals.")
         layers += [canvas.lines(smooth), *canvas.points(smooth, tooltip, seen=False)]
     if "bin" in parts:
@@ -62,10 +62,14 @@ def _parts(canvas: Canvas) -> pl.DataFrame:
         rows = rows.drop("bin_lower", "bin_upper").rename({"mean_risk": "risk"})
     part = "bin" if canvas.has("bin_lower") else "smooth"
     rows = rows.with_columns(part="_part" if canvas.has("_part") else pl.lit(part))
-    # The diagonal runs to the panel's highest value, and so gives both axes the same range.
     rows = rows.with_columns(coarse(risk, risk.max().over("panel") / 10))
-    highest = pl.max_horizontal("risk", "observed", *["upper"] * canvas.has("lower"))
-    rows = rows.with_columns(limit=highest.max().over("panel"))
+    # The diagonal runs to the panel's highest value, and so gives both axes the same range.
+    # Where risks are scarce, a smooth curve's interval would dwarf the rest, so it is cut off.
+    bars = [pl.when(part="bin").then("upper")] * canvas.has("lower")
+    highest = pl.max_horizontal(1.1 * risk, 1.1 * pl.col("observed"), *bars).max().over("panel")
+    rows = rows.with_columns(limit=highest.clip(upper_bound=1))
+    if canvas.has("lower"):
+        rows = rows.with_columns(top=pl.col("upper").clip(upper_bound="limit"))
     if not canvas.has("_share"):
         return rows
     share, limit = pl.col("_share"), pl.col("limit")

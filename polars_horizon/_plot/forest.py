@@ -65,7 +65,7 @@ def forest(canvas: Canvas) -> Drawing:
             base = base.encode(offset, canvas.colour())
         else:
             base = base.encode(color=colour or alt.value(COLOURS[0]))
-        layers = _estimates(canvas, measure, base, size=30 if dodged or step > 1 else 60)
+        layers = _estimates(canvas, measure, base, size=8 if step > 1 else 30 if dodged else 60)
         if canvas.has("decision"):
             words = base.mark_text(align="left", dx=6, fontSize=11)
             layers.append(words.encode(x=alt.value("width"), text="decision:N"))
@@ -129,7 +129,7 @@ def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> 
     strokes: dict[str, dict[str, Any]] = {
         "prediction_": {"strokeWidth": 2, "strokeDash": [2, 2]},
         "band_": {"strokeWidth": 0.8},
-        "": {"strokeWidth": 2},
+        "": {"strokeWidth": min(size / 20, 2)},
     }
     for prefix, stroke in strokes.items():
         if canvas.has(f"{prefix}lower"):
@@ -139,7 +139,9 @@ def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> 
     layers.append(points.mark_circle(size=size, opacity=1))
     if canvas.rows["is_pooled"].any():
         pooled = points.transform_filter(alt.datum.is_pooled)
-        layers.append(pooled.mark_point(shape="diamond", filled=True, size=4 * size, opacity=1))
+        layers.append(
+            pooled.mark_point(shape="diamond", filled=True, size=max(4 * size, 120), opacity=1)
+        )
     return layers
 
 

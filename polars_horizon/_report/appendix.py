@@ -7,12 +7,14 @@ import polars as pl
 from .._plot.text import key_text
 from .analysis import Analysis
 from .blocks import Block, Section, Table
+from .call import kept
 from .cohorts import cohort_tables
 from .curves import Curves
+from .grouping import spread
 from .tables import Labels, estimate, estimates_table, plain_table
 from .words import names, percent, settings, times, with_intervals
 
-_MOST_RANKED = 50
+_MOST_RANKED, _MOST_HORIZONS = 50, 12
 
 
 def appendix(analysis: Analysis, curves: Curves) -> Section:
@@ -21,7 +23,9 @@ def appendix(analysis: Analysis, curves: Curves) -> Section:
         blocks.append(_ranking(analysis, analysis.ranking))
     if {"horizons", "landmarks"} & set(analysis.detail):
         metrics = list(dict.fromkeys(analysis.trend_metrics + analysis.main_metrics))
-        blocks.append(_scores(analysis, "Performance at all times", analysis.trends, metrics))
+        blocks.append(
+            _scores(analysis, "Performance over time", _tabled(analysis, analysis.trends), metrics)
+        )
     further = "Further measures" + ", not pooled" * bool(analysis.cohorts.pool)
     blocks += [
         _scores(analysis, further, analysis.further_scores, analysis.further_metrics),
@@ -32,6 +36,13 @@ def appendix(analysis: Analysis, curves: Curves) -> Section:
     if design.weighted or not (design.binary or design.mature):
         blocks.append(_weights(analysis))
     return Section("Appendix", blocks)
+
+
+def _tabled(analysis: Analysis, result: pl.DataFrame) -> pl.DataFrame:
+    """A fine grid of horizons is for figures."""
+    if analysis.horizon is None:
+        return result
+    return kept(result, [spread(analysis.diagnosis[[analysis.horizon]], _MOST_HORIZONS)])
 
 
 def _setting_labels(analysis: Analysis, result: pl.DataFrame) -> Labels:
@@ -48,13 +59,13 @@ def _setting_labels(analysis: Analysis, result: pl.DataFrame) -> Labels:
 def _by_setting(
     analysis: Analysis, caption: str, columns: dict[str, pl.Series | list[str]]
 ) -> Table:
-    diagnosis = analysis.diagnosis
+    diagnosis = _tabled(analysis, analysis.diagnosis)
     labels = _setting_labels(analysis, diagnosis)
     return plain_table(caption, [""] * diagnosis.height, labels, columns)
 
 
 def _subjects(analysis: Analysis) -> Table:
-    design, diagnosis = analysis.design, analysis.diagnosis
+    design, diagnosis = analysis.design, _tabled(analysis, analysis.diagnosis)
     pooled = design.competing and design.controls == "non_cases"
     rows = "Predictions" if analysis.repeats_subjects else "Subjects"
     wanted = {
@@ -76,7 +87,7 @@ def _subjects(analysis: Analysis) -> Table:
         title: diagnosis[name] for name, (title, applies) in wanted.items() if applies
     }
     columns["Observed risk"] = [percent(risk) for risk in diagnosis["observed_risk"]]
-    caption = "Subjects by outcome" + " at each horizon" * design.has_horizon + "."
+    caption = "Subjects by outcome" + " and horizon" * design.has_horizon + "."
     return _by_setting(analysis, caption, columns)
 
 
@@ -125,7 +136,7 @@ def _predictions(analysis: Analysis) -> Table:
 
 
 def _weights(analysis: Analysis) -> Table:
-    diagnosis = analysis.diagnosis
+    diagnosis = _tabled(analysis, analysis.diagnosis)
     columns: dict[str, pl.Series | list[str]] = {
         "Share censored": [percent(share) for share in diagnosis["censored_fraction"]],
         "Median weight": diagnosis["ipcw_median"],

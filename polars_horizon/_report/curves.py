@@ -19,7 +19,7 @@ from .words import names, percent, settings, threshold_text, with_intervals
 _BARS = 40
 _STEPS = 50  # Along a decision curve.
 _POINTS_PER_CURVE, _MOST_POINTS = 150, 750
-_MOST_PANELS = 9
+_MOST_PANELS = 15
 
 
 class Curves:
@@ -36,10 +36,14 @@ class Curves:
         return self._call.run(calibration_curve, smooth=True, ci=self._analysis.ci)
 
     @cached_property
-    def _widths(self) -> pl.DataFrame:
-        """Of the bars that show each cell's risks."""
-        width = (pl.col("risk_max").max() / _BARS).round_sig_figs(1).clip(1e-9)
-        return self._analysis.shown.group_by(self._cell).agg(_width=width).drop_nulls("_width")
+    def _ranges(self) -> pl.DataFrame:
+        """Where each cell's risks end, but for a thin tail, and the width of bars to show them."""
+        end = pl.col("risk").quantile(0.99, "higher")
+        width = (end / _BARS).round_sig_figs(1).clip(1e-9)
+        return self._smooth.group_by(self._cell).agg(_end=end, _width=width)
+
+    def _with_ranges(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(self._ranges, self._cell, nulls_equal=True, maintain_order="left")
 
     @cached_property
     def _roc(self) -> pl.DataFrame:
@@ -58,14 +62,16 @@ class Curves:
         points = min(_POINTS_PER_CURVE * analysis.shown.height, _MOST_POINTS)
         thresholds = [*risks.gather_every(len(risks) // points + 1), math.inf]
         if not analysis.lacks_probabilities:
-            thresholds += [k * w for w in set(self._widths["_width"]) for k in range(2 * _BARS)]
+            thresholds += [
+                k * w for w in set(self._ranges["_width"].drop_nulls()) for k in range(2 * _BARS)
+            ]
         return self._call.run(roc_curve, thresholds=thresholds)
 
     def _distribution(self) -> pl.DataFrame:
         """The shares of cases, and as negative numbers those of controls, in each bar."""
         width, cell = pl.col("_width"), self._cell
         above = {"case": pl.col("sensitivity"), "control": pl.col("specificity") - 1}
-        steps = self._roc.join(self._widths, cell, nulls_equal=True, maintain_order="left")
+        steps = self._with_ranges(self._roc)
         steps = steps.with_columns(risk=(pl.col("threshold") / width + 1e-9).floor() * width)
         bars = pl.concat(
             steps.select(
@@ -92,9 +98,15 @@ class Curves:
         caption = (
             f"Observed against predicted risk: a smooth curve, "
             f"and points for {groups}. The diagonal is ideal. Beneath are the predicted risks of "
-            f"those with the event (upward) and without it (downward).{self._whom}"
+            f"those with the event (upward) and without it (downward), up to the 99th percentile."
+            f"{self._whom}"
         )
-        rows = pl.concat(parts, how="diagonal_relaxed").drop_nulls("risk")
+        rows = pl.concat(parts, how="diagonal_relaxed")
+        rows = (
+            self._with_ranges(rows)
+            .filter((pl.col("risk") <= pl.col("_end")) | (pl.col("_part") == "bin"))
+            .drop_nulls("risk")
+        )
         if rows.is_empty():
             return Section("Calibration", [])
         # Curves are clearest apart, as long as they fit on a page.
@@ -107,14 +119,12 @@ class Curves:
     def decisions(self) -> Section:
         analysis, keys = self._analysis, self._analysis.setting_keys
         listed = analysis.listed_thresholds
-        # Beyond nearly everyone's risk, a model treats nobody.
-        highest = pl.col("risk").quantile(0.99, "lower").over(self._cell)
-        limits = self._smooth.with_columns(_highest=highest).group_by(*keys, _whole=pl.lit(0))
-        limit = pl.col("_highest").max().round_sig_figs(2).fill_null(0.5).clip(1e-6, 0.95)
-        ranges = limits.agg(_limit=limit.clip(max(listed, default=0)))
-        grid = {end * k / _STEPS for end in ranges["_limit"] for k in range(_STEPS + 1)}
+        limit = pl.col("_end").max().round_sig_figs(2).fill_null(0.5).clip(1e-6, 0.95)
+        ranges = self._ranges.group_by(*keys, _whole=pl.lit(0))
+        limits = ranges.agg(_limit=limit.clip(max(listed, default=0)))
+        grid = {end * k / _STEPS for end in limits["_limit"] for k in range(_STEPS + 1)}
         curves = self._call.run(decision_curve, thresholds=grid).with_columns(_whole=0)
-        curves = curves.join(ranges, [*keys, "_whole"], nulls_equal=True, maintain_order="left")
+        curves = curves.join(limits, [*keys, "_whole"], nulls_equal=True, maintain_order="left")
         curves = curves.filter(pl.col("threshold") <= pl.col("_limit") * (1 + 1e-9))
         caption = (
             "The net benefit of treating those whose risk is at or above each threshold. A model "

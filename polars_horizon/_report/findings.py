@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import polars as pl
 
+from .._inference.intervals import level_of
 from .._input.columns import named
+from .._results.tables import Interval
 from . import glossary
 from .analysis import Analysis, net_benefit
 from .grouping import Grouping
@@ -228,7 +231,8 @@ def _flags(analysis: Analysis) -> Iterator[str]:
 def _in_cohorts(analysis: Analysis) -> Iterator[str]:
     for grouping, result in analysis.by_cohort:
         count = result[grouping.names].n_unique()
-        aucs, ratios = result.filter(metric="auc"), result.filter(metric="oe_ratio")
+        aucs = result.filter(metric="auc")
+        ratios = _among(count, result.filter(metric="oe_ratio"), analysis.ci)
         above, below = _off_target(ratios)
         checks = {
             f"There are fewer than {FEW_EVENTS} events": aucs.filter(
@@ -246,6 +250,16 @@ def _in_cohorts(analysis: Analysis) -> Iterator[str]:
                 share = f"{len(cohorts):,} of the {count:,} cohorts of {quoted(grouping.names)}"
                 place = f"in {share}: {listed(cohorts)}"
                 yield sentence(finding, _whose(analysis, rows, result), place)
+
+
+def _among(count: int, ratios: pl.DataFrame, ci: Interval) -> pl.DataFrame:
+    """With Bonferroni's intervals, so that many cohorts raise no more false alarms than one."""
+    if ci is None:
+        return ratios
+    tail, quantile = (1 - level_of(ci)) / 2, NormalDist().inv_cdf
+    stretch = quantile(tail / count) / quantile(tail)
+    ends = {end: _ESTIMATE * (pl.col(end) / _ESTIMATE) ** stretch for end in ("lower", "upper")}
+    return ratios.with_columns(**ends)
 
 
 def _dropped(analysis: Analysis) -> Iterator[str]:

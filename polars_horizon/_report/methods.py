@@ -218,6 +218,6 @@ def _findings(analysis: Analysis) -> str:
     if not analysis.lacks_probabilities:
         text += (
             " It mentions calibration where the interval excludes 1 and the estimate is over "
-            f"{NOTABLE:g} away. Among many cohorts, some will be mentioned by chance."
+            f"{NOTABLE:g} away. For single cohorts it makes Bonferroni's correction."
         )
     return text

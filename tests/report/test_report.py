@@ -134,6 +134,14 @@ def test_many_cohorts_give_the_overall_result_and_a_forest(report):
         assert f"<td>{p_value:.3f}</td>" in page.html
 
 
+def test_a_miscalibrated_cohort_is_named_and_chance_is_not(report):
+    frame = ph.simulate(8000, models=1, horizons=3).with_columns(site=pl.col("id") % 40)
+    frame = frame.with_columns(pl.col("risk") / pl.when(site=7).then(2).otherwise(1))
+    summary = report(frame, by="site").summary
+    assert "Too few events are predicted in 1 of the 40 cohorts of “site”: 7." in summary
+    assert "Too many" not in summary
+
+
 def test_pooled_estimates_lead(report):
     pool = ph.RandomEffects("site")
     page, pooled = report(SITES, pool=pool), SITES.horizon.auc(ci=0.95, pool=pool)
