@@ -80,11 +80,11 @@ def follow_up(text, risk=None):
     frame = pl.DataFrame(
         {"time": [float(p.rstrip("+")) for p in parts], "event": [p[-1] != "+" for p in parts]}
     )
-    return frame.with_columns(risk=pl.Series(risk or [0.5] * len(parts)))
+    return frame.with_columns(risk=pl.Series(risk or [0.5] * len(parts), strict=False))
 
 
 def binary(cases, controls):
-    return pl.DataFrame({"y": [1] * len(cases) + [0] * len(controls), "risk": [*cases, *controls]})
+    return pl.DataFrame({"y": [1] * len(cases) + [0] * len(controls), "risk": [*cases, *controls]}, strict=False)
 
 
 def estimates(result):

@@ -127,3 +127,16 @@ def test_reference(name, metric, variant, expected):
             assert match["se"].item() == pytest.approx(
                 float(row["se"]), rel=1e-6 if fitted else 1e-8
             ), row
+
+
+@pytest.mark.parametrize("name", ["entry", "competing", "competing_tied"])
+def test_delayed_entry_and_wolbers_concordance(name):
+    expected = pl.read_csv(FOLDER / "further_expected.csv").filter(cohort=name)
+    data, options = pl.read_csv(FOLDER / f"{name}.csv"), {"entry": "entry", "landmark": 70}
+    if name != "entry":
+        data, options = data.filter(model="full"), {"cause": 1}
+    found = data.horizon.evaluate(expected["metric"].unique(), ci=0.95, **options)
+    for row in expected.iter_rows(named=True):
+        match = found.filter(metric=row["metric"], horizon=row["horizon"])
+        assert match["estimate"].item() == pytest.approx(row["estimate"], abs=1e-10), row
+        assert match["se"].item() == pytest.approx(row["se"], rel=1e-8), row

@@ -22,6 +22,12 @@ _AT, _WEIGHT = pl.col("horizon_at"), pl.col("time_weight")
 
 
 def _incidence(cells: Cells) -> Score:
+    if cells.design.mature:
+        raise HorizonError(
+            "event_weights_when_mature",
+            "Each horizon has its own mature predictions, so their observed risks need not rise. "
+            "Use another {@average} than by events, or {@censoring:ph.KaplanMeier()}.",
+        )
     if cells.design.training is not None:
         # Another cohort's G does not make this one's masses add up.
         cells = cells.weighted_by(kaplan_meier(cells.follow_up, cells.follow_up.strata))

@@ -21,7 +21,7 @@ from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar
 from . import uno_strata
 from .base import Definition, Score
-from .pairs import Meetings, all_cases, at_risk_after, past_cases, ranks
+from .pairs import Meetings, all_cases, at_risk_after, past_cases, ranks, won_in_all
 
 
 class Pairs(NamedTuple):
@@ -30,16 +30,17 @@ class Pairs(NamedTuple):
     meetings: Meetings
     weight: Mass  # of each meeting
     influence: Callable[[Formula, Formula], Sequence[Influence]]
+    won: Scalar | None = None  # the weighted total, where there is a quicker way to it
 
 
 def concordance(cells: Cells, kinds: Sequence[Pairs]) -> Score:
-    def total(c: Reader, won: bool) -> pl.Expr:
-        return pl.sum_horizontal(
-            kind.weight.dot(c, c[kind.meetings.won if won else kind.meetings.met]) for kind in kinds
-        )
+    def won(c: Reader, kind: Pairs) -> pl.Expr:
+        return c[kind.won] if kind.won else kind.weight.dot(c, c[kind.meetings.won])
 
-    comparable = cells.scalar(lambda c: total(c, won=False))
-    concordant = cells.scalar(lambda c: total(c, won=True))
+    concordant = cells.scalar(lambda c: pl.sum_horizontal(won(c, kind) for kind in kinds))
+    comparable = cells.scalar(
+        lambda c: pl.sum_horizontal(kind.weight.dot(c, c[kind.meetings.met]) for kind in kinds)
+    )
     estimate = cells.scalar(lambda c: share(c[concordant], c[comparable]))
     return Score(
         estimate,
@@ -77,6 +78,10 @@ def _later_pairs(cells: Cells, meetings: Meetings) -> Pairs:
             Influence(lambda c: up.risk_sets.by_subject(c, of_partners(c))),
         ]
 
+    plain = up.weight.is_uniform and not cells.design.delayed
+    if plain and not cells.ordered and cells.design.horizons_per_score <= 2:
+        by_subject = cells.vector(lambda c: up.is_case(c) / c[squared])
+        return Pairs(meetings, weight, influence, won_in_all(cells, by_subject))
     return Pairs(meetings, weight, influence)
 
 

@@ -13,6 +13,7 @@ from .._cells.ranking import keys_of
 from .._cohort.subjects import CASE
 from .._follow_up.mass import Mass
 from .._vectors.formulas import between, positions, running_total
+from .._vectors.inversions import inversions
 from .._vectors.values import Reader, Scalar, Vector
 from .._vectors.wavelet import outranked
 
@@ -30,7 +31,7 @@ class Meetings:
     query: Vector
     low: Vector
     high: Vector
-    known: Vector | None = None  # `won`, if it has been counted
+    part_of: Meetings | None = None  # which begin with these
     copies: int = 1  # how many ranks a subject may have
 
     @cached_property
@@ -38,7 +39,10 @@ class Meetings:
         """The weight of the partners that each case outranks, and half of the tied."""
         sheet, largest = self.cells.sheet, min(self.cells.design.most_subjects * self.copies, 2**31)
         parts = self.partner, self.query, self.low, self.high, self.weight
-        return self.known or outranked(sheet, *parts, largest)
+        if self.part_of is not None:
+            whole = self.part_of.won
+            return sheet.lists(lambda c: c[whole].list.head(c[self.query].list.len()))
+        return outranked(sheet, *parts, largest)
 
     @cached_property
     def met(self) -> Vector:
@@ -53,8 +57,8 @@ class Meetings:
         def head(vector: Vector) -> Vector:
             return self.cells.sheet.lists(lambda c: c[vector].list.head(c[count]))
 
-        query, low, high, won = map(head, (self.query, self.low, self.high, self.won))
-        return replace(self, query=query, low=low, high=high, known=won)
+        query, low, high = map(head, (self.query, self.low, self.high))
+        return replace(self, query=query, low=low, high=high, part_of=self)
 
     def lead_of_partners(self, c: Reader, weight: Mass, estimate: Scalar) -> pl.Expr:
         """For each partner, the won pairs that it is in, less the estimate's share of them all."""
@@ -99,6 +103,46 @@ def _cases(cells: Cells, at: Vector) -> Cases:
         return c[at].gather(c[time].search_sorted(c[time], "right") - 1) + 1
 
     return Cases(at, cells.vector(untied))
+
+
+def won_in_all(cells: Cells, weight: Vector) -> Scalar:
+    """Each case's `weight` times the later subjects that it outranks, summed.
+
+    This is quicker than `Meetings`, but needs subjects who are all at risk and weigh the same.
+    """
+    sheet, (order, ties, relabelled) = cells.sheet, cells.shared(_by_score)
+    below = inversions(sheet, relabelled, weight, cells.design.most_subjects)
+    return cells.scalar(
+        lambda c: c[below] + c[weight].gather(c[order].head(c[ties].len())).dot(c[ties]) / 2
+    )
+
+
+def _by_score(cells: Cells) -> tuple[Vector, Vector, Vector]:
+    """Subjects in order of score; each one's tied partners, if any has some; and their positions
+    in time, with cases at one time arranged so that none comes before a lower one.
+    """
+    up, sheet = cells.follow_up, cells.sheet
+    keys = cells.shared(keys_of, cells.everyone.scores)
+    order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
+    repeats = cells.vector(
+        lambda c: ((c[up.time] == c[up.time].shift()) & (c[up.status] == CASE)).fill_null(False)
+    )
+    moment = cells.vector(lambda c: (~c[repeats]).cum_sum())
+    ordered = sheet.gather(keys, order)
+
+    def tied_partners(c: Reader) -> pl.Expr:
+        run = c[ordered].search_sorted(c[ordered], "right")
+        both = run.cast(pl.Int64) * 2**32 + c[moment].gather(c[order])
+        return run - both.search_sorted(both, "right")
+
+    tied = cells.scalar(lambda c: (c[ordered] == c[ordered].shift()).any())
+    ties = sheet.where(tied, tied_partners, sheet.lists(lambda c: c[order].list.head(0)))
+    relabelled = sheet.where(
+        cells.scalar(lambda c: c[repeats].any()),
+        lambda c: c[moment].gather(c[order]).rank("ordinal") - 1,
+        order,
+    )
+    return order, ties, relabelled
 
 
 def at_risk_after(cells: Cells, at: Vector, gone: Vector) -> Meetings:

@@ -153,7 +153,7 @@ class Table:
         assert isinstance(self.data, tuple)
         # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
         steps = _nested(pl.element(), self.data)
-        return pl.list(row).list.eval(steps.struct.field(result)).list.first()
+        return row.implode().list.eval(steps.struct.field(result)).list.first()
 
     def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | Steps:
         if not columns:

@@ -1,12 +1,10 @@
-"""Censoring models, labels and the expressions."""
-
-from datetime import timedelta
+"""Models of censoring."""
 
 import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import WIDE, assert_same, close, follow_up, scrambled, tied_cohort, to_long
+from helpers import WIDE, assert_same, close, follow_up, refused, tied_cohort, to_long
 
 import polars_horizon as ph
 
@@ -112,88 +110,6 @@ def test_a_needed_g_of_zero(at_time, at_horizon, status):
     assert data.horizon.brier(horizon=3, censoring=ph.Supplied("t", "h"))["status"].item() == status
 
 
-def test_label_keeps_the_rows_and_adds_the_definitions_weights():
-    cohort = tied_cohort(50, competing=True)
-    data = scrambled(to_long(cohort))
-    labelled = data.horizon.label(cause=1, weight="w")
-    assert_same(labelled.drop("role", "ipcw"), data)
-    cell = definition.cell(cohort, "a4", 4, weighted=True)
-    rows = cohort.select("id").join(
-        labelled.filter(model="a", horizon=4), on="id", maintain_order="left"
-    )
-    assert (rows["ipcw"] * rows["w"]).to_list() == close(list(cell.mass))
-    roles = np.where(
-        cell.event_free, "control", np.array(["censored", "case", "competing"])[cell.event]
-    )
-    assert rows["role"].to_list() == list(roles)
-
-
-def test_label_at_listed_horizons():
-    labelled = follow_up("3+ 1 2+").horizon.label(horizon=[4, 2])
-    assert labelled.select("horizon", "time", "ipcw").rows() == [
-        (2, 3, 2),
-        (2, 1, 1),
-        (2, 2, 0),
-        *((4, time, None) for time in (3, 1, 2)),
-    ]
-
-
-@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
-@pytest.mark.parametrize("options", [{"cause": 1}, {"cause": 2, "censored_at_horizon": "control"}])
-def test_expressions_equal_the_methods(engine, options):
-    long = scrambled(to_long(tied_cohort(80, competing=True))).lazy()
-    time, keys = pl.col("time").horizon, ["site", "model", "horizon"]
-    labelled = long.with_columns(
-        time.role("event", "horizon", **options),
-        time.ipcw("event", "horizon", **options).over("site", "model"),
-    )
-    assert_same(labelled.collect(engine=engine), long.horizon.label(by="site", **options).collect())
-    auc = pl.col("risk").horizon.auc("time", "event", "horizon", **options)
-    expected = long.horizon.auc(by="site", **options).select(*keys, auc="estimate").collect()
-    assert_same(long.group_by(keys).agg(auc).sort(keys).collect(engine=engine), expected)
-    windowed = long.select(*keys, auc.over(keys)).unique(keys).sort(keys)
-    assert_same(windowed.collect(engine=engine), expected)
-
-
-@pytest.mark.parametrize(
-    ("time", "horizon"),
-    [
-        (pl.Series([0.1, 0.1, 9], dtype=pl.Float32), 0.1),
-        (pl.Series([0.7, 0.7, 9]), pl.lit(0.7, pl.Float32)),
-        (pl.Series([2, 2, 9]), 2.5),
-        (
-            pl.Series([timedelta(days=d) for d in (2, 2, 9)], dtype=pl.Duration("ms")),
-            timedelta(days=2),
-        ),
-    ],
-)
-def test_expressions_on_other_types(time, horizon):
-    data = pl.DataFrame({"time": time, "event": [True, False, False]})
-    result = data.select(
-        pl.col("time").horizon.role("event", horizon), pl.col("time").horizon.ipcw("event", horizon)
-    )
-    assert result.rows() == [("case", 1), ("censored", 0), ("control", 2)]
-
-
-@pytest.mark.parametrize(
-    ("pattern", "expression"),
-    [
-        ("as in R", pl.col("time").horizon.role("w", 2)),
-        ("has the value -", pl.col("z").horizon.ipcw("event", 2)),
-        ("differ in kind", pl.col("time").horizon.ipcw("event", timedelta(days=1))),
-        ("`horizon` column 'z' has the value -", pl.col("time").horizon.role("event", "z")),
-        (
-            "`risk` column 's' has a null, NaN",
-            (pl.col("s") / 0 * 0).horizon.auc("time", "event", 2),
-        ),
-        ("horizon varies", pl.col("risk").horizon.auc("time", "event", "horizon")),
-    ],
-)
-def test_expressions_check_their_input(pattern, expression):
-    with pytest.raises(pl.exceptions.PolarsError, match=pattern):
-        LONG.select(expression)
-
-
 def test_another_cohort_that_ends_before_the_last_event():
     data = follow_up("1 2 2+ 3+ 5 6+", [0.9, 0.3, 0.5, 0.4, 0.6, 0.2])
     censoring = ph.KaplanMeier(data=follow_up("1 2 4+"))
@@ -218,3 +134,40 @@ def test_another_cohort_in_other_types():
         assert_same(
             scored.horizon.brier(censoring=ph.KaplanMeier("s", fitted), **options), expected
         )
+
+
+def test_supplied_probabilities_that_rise_are_refused():
+    data = COHORT.with_columns(at_horizon=(-4 / (8 + pl.col("z").abs())).exp())
+    swapped = ph.Supplied("at_horizon", "g_time")
+    complements = ph.Supplied(1 - pl.col("g_time"), 1 - pl.col("at_horizon"))
+    for censoring in (swapped, complements):
+        with refused("cannot rise"):
+            data.horizon.brier("a4", horizon=4, censoring=censoring)
+
+
+def test_supplied_controls_at_the_end_of_follow_up_weigh_by_g_just_before():
+    data = follow_up("1 2+ 5+ 5+", [0.9, 0.3, 0.5, 0.2]).with_columns(
+        at_time=pl.Series([1.0, 1, 2 / 3, 2 / 3]), at_horizon=0.0
+    )
+    brier = data.horizon.brier(horizon=5, censoring=ph.Supplied("at_time", "at_horizon"))
+    assert brier["estimate"].item() == close((0.1**2 + 1.5 * (0.5**2 + 0.2**2)) / 4)
+
+
+def test_a_cox_model_with_many_levels_gives_a_result():
+    data = ph.simulate(4000, models=1, horizons=3).with_columns(
+        site=pl.format("s{}", pl.col("id") % 110)
+    )
+    cox = data.horizon.auc(censoring=ph.Cox("site"), ci=0.95)
+    assert cox["estimate"].item() == close(data.horizon.auc()["estimate"].item(), 0.005)
+
+
+def test_an_event_without_a_partner_needs_no_weight():
+    data = follow_up("1 2 3 9", [4, 2, 3, 1])
+    uno = data.horizon.evaluate("uno_c", censoring=ph.KaplanMeier(data=follow_up("1 4+")))
+    assert uno["estimate"].item() == close(5 / 6)
+
+
+def test_unos_c_refuses_too_many_strata():
+    data = ph.simulate(6000, models=1, horizons=50).with_columns(pair=pl.col("id") // 2)
+    with refused("limit is 5,000,000"):
+        data.horizon.concordance(horizon=None, censoring=ph.KaplanMeier("pair"))

@@ -1,9 +1,10 @@
 """Curves, calibration and diagnostics."""
 
+import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import WIDE, binary, close, estimates, follow_up, tied_cohort, to_long
+from helpers import assert_same, WIDE, binary, close, estimates, follow_up, tied_cohort, to_long
 
 import polars_horizon as ph
 
@@ -199,3 +200,49 @@ def test_a_missing_score_is_no_threshold(gap):
     data = pl.DataFrame({"y": [1, 0, 1], "risk": [0.5, 0.25, gap]})
     curve = data.horizon.roc_curve(outcome="y", missing="skip_model")
     assert curve["threshold"].to_list() == [0.25, 0.5, float("inf")]
+
+
+CENSORING = {
+    "default": ({}, {"by_risk": True}),
+    "strata": ({"censoring": ph.KaplanMeier("s")}, {"stratified": True}),
+    "cox": ({"censoring": ph.Cox(["z", "s"])}, {"cox": True}),
+    "entry": ({"entry": "entry"}, {"delayed": True, "by_risk": True}),
+}
+
+
+@pytest.mark.parametrize("design", CENSORING)
+def test_both_calibration_curves_allow_for_estimating_g(design):
+    data, (ours, theirs) = tied_cohort(70, 4), CENSORING[design]
+    cell, options = definition.cell(data, "a4", 4, **theirs), {"horizon": 4, "ci": 0.95, **ours}
+    bins = data.horizon.calibration_curve("a4", bins=[0, 0.5, 1], **options)
+    for row, members in zip(
+        bins.rows(named=True), (cell.risk < 0.5, cell.risk >= 0.5), strict=True
+    ):
+        assert row["observed"] == close(cell.observed_in(members), 1e-8)
+        assert row["mean_risk"] == close(np.average(cell.risk, weights=cell.population * members))
+        influence = cell.influence(lambda moved, members=members: moved.observed_in(members))
+        assert row["se"] == pytest.approx(np.linalg.norm(influence), rel=1e-6)
+
+    smooth = data.horizon.calibration_curve("a4", smooth=True, cluster="family", **options)
+    risks = smooth["risk"].to_numpy()
+    assert smooth["observed"].to_list() == close(cell.smooth(risks), 1e-7)
+    influences = cell.influence(lambda moved: moved.smooth(risks, cell.knots))
+    expected = [definition.standard_error(at, data["family"].to_numpy()) for at in influences.T]
+    assert smooth["se"].to_list() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_the_bootstrap_of_a_calibration_curve_agrees_with_influence_values(smooth):
+    data = ph.simulate(1000, models=1, horizons=3)
+    analytic, resampled = (
+        data.horizon.calibration_curve(bins=4, smooth=smooth, ci=ci)
+        for ci in (0.95, ph.Bootstrap(replicates=300))
+    )
+    assert_same(analytic.drop("se", "lower", "upper"), resampled.drop("se", "lower", "upper"))
+    assert (resampled["se"] / analytic["se"]).median() == close(1, 0.1)
+
+
+def test_one_risk_of_zero_in_the_smooth_curve():
+    data = tied_cohort(60).with_columns(a4=pl.when(pl.col("id") > 0).then("a4").otherwise(0))
+    curve = data.horizon.calibration_curve("a4", horizon=4, smooth=True)
+    assert curve["status"].unique().to_list() == ["risk_at_boundary"]
