@@ -84,7 +84,9 @@ def follow_up(text, risk=None):
 
 
 def binary(cases, controls):
-    return pl.DataFrame({"y": [1] * len(cases) + [0] * len(controls), "risk": [*cases, *controls]}, strict=False)
+    return pl.DataFrame(
+        {"y": [1] * len(cases) + [0] * len(controls), "risk": [*cases, *controls]}, strict=False
+    )
 
 
 def estimates(result):

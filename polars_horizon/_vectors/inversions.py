@@ -23,7 +23,9 @@ def inversions(sheet: Sheet, permutation: Vector, weight: Vector, largest: int) 
     for bits in reversed(range(_WORD_BITS, max(largest, _WORD).bit_length() + 1)):
         size = 2**bits
         state = _split(sheet, permutation, state, size)
-        total = _in_words(state, weight) if size == _WORD else _by_bit(sheet, state, weight, size // 2)
+        total = (
+            _in_words(state, weight) if size == _WORD else _by_bit(sheet, state, weight, size // 2)
+        )
         totals.append(sheet.scalar(total))
     return sheet.scalar(lambda c: pl.sum_horizontal(c[total] for total in totals))
 

@@ -55,8 +55,13 @@ def flagged(data, risk="risk", **options):
 def test_diagnose_flags_each_model_that_censoring_depends_on(whole_years):
     # Rows in order of risk must not make tied censorings look like a trend.
     for dependence in (0.5, -0.5):
-        assert flagged(cohort(1000, dependence, whole_years).sort("risk"), ["noise", "risk"]) == [False, True]
-    independent = cohort(40_000, 0, whole_years).sort("risk").with_columns(site=pl.int_range(pl.len()) % 100)
+        assert flagged(cohort(1000, dependence, whole_years).sort("risk"), ["noise", "risk"]) == [
+            False,
+            True,
+        ]
+    independent = (
+        cohort(40_000, 0, whole_years).sort("risk").with_columns(site=pl.int_range(pl.len()) % 100)
+    )
     assert sum(flagged(independent, by="site")) <= 2
     assert flagged(independent) == [False]
 
