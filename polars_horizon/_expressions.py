@@ -170,19 +170,15 @@ class _Group:
         design, raw = self._design, {name: c.expr for name, c in self._design.subject.items()}
         vectors = {name: v.implode() for name, v in subjects.canonical(design, raw).items()}
         fields = vectors | self._times()
-        table = checks.checked(Table((), frozenset([*vectors, "score"])), design)
-        table = subjects.in_time_order(table, design)
-        if self._risk is None:
-            row = pl.struct(score=vectors["status"].cast(pl.List(pl.Float64)), is_integer=False)
-        else:
-            row = _scores(self._risk)
-            table = table.gather(["score"], "order")
         name = "risk" if self._risk is None else _name(self._risk, "risk")
-        fields |= {"offset": pl.lit(0.0), "precision": pl.lit(0), "column": pl.lit(name)}
+        fields |= {"offset": pl.lit(0.0), "column": pl.lit(name)}
+        # Labels need no scores, and any will do.
+        row = _scores(pl.lit(0.5) if self._risk is None else self._risk)
         row = row.struct.with_fields(**fields)
+        table = Table.recording([*fields, "score", "is_integer", "precision"], [*vectors, "score"])
+        table = subjects.in_time_order(checks.checked(table, design), design)
         if self._risk is not None:
-            table = table.with_columns(precision=table.column("is_narrow").cast(pl.Int64))
-
+            table = table.gather(["score"], "order")
         layer = Layer(scores.checked(table, design))
         sheet, cutoff = Sheet(layer), layer.scalar("cutoff")
         cells = Cells.of(Inputs(design, sheet, layer, layer, cutoff, cutoff, cutoff))
@@ -242,7 +238,7 @@ def _scores(risk: pl.Expr) -> pl.Expr:
     row = pl.struct(
         score=pl.element().cast(pl.List(pl.Float64)),
         is_integer=_is(values, cs.integer()),
-        is_narrow=_is(values, cs.by_dtype(pl.Float32)),
+        precision=_is(values, cs.by_dtype(pl.Float32)).cast(pl.Int64),
     )
     return risk.implode().implode().list.eval(row).list.first()
 

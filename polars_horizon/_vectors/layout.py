@@ -152,11 +152,16 @@ class Layout:
             table = table.join(other, [key for key in its_keys if key in keys])
             keys = [*keys, *its_keys]
 
-        stages: defaultdict[int, dict[str, pl.Expr]] = defaultdict(dict)
+        stages: defaultdict[int, list[Value]] = defaultdict(list)
         for value, depth in part.depths.items():
-            stages[depth][value.name] = self._nodes[value].expression
+            stages[depth].append(value)
+        last_read = {value.name: len(stages) + 1 for value in part.wanted}
+        for value, depth in part.depths.items():
+            for read in self._nodes[value].inputs:
+                last_read[read.name] = max(last_read.get(read.name, 0), depth)
         for depth in sorted(stages):
-            table = table.with_columns(**stages[depth])
+            table = table.leaving({name for name, last in last_read.items() if last >= depth})
+            table = table.with_columns(**{v.name: self._nodes[v].expression for v in stages[depth]})
         return table
 
     def _exploded(self, part: _Part) -> Table:

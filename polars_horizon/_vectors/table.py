@@ -7,9 +7,10 @@ such as a sort is paid for once.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -39,7 +40,10 @@ Steps = tuple[dict[str, pl.Expr], ...]
 
 @dataclass(frozen=True)
 class Table:
-    """A LazyFrame and its vector columns. Without a frame, it records steps for `applied_to`."""
+    """A LazyFrame and its vector columns. Without a frame, it records steps for `applied_to`.
+
+    Each step lists all the columns that there are after it.
+    """
 
     data: pl.LazyFrame | Steps
     vector_names: frozenset[str] = field(default_factory=frozenset)
@@ -58,7 +62,7 @@ class Table:
 
     @property
     def column(self) -> Reader:
-        return _column if self.has_frame else pl.field
+        return _column if self.has_frame else _field
 
     def vectors(self, **formulas: Formula) -> Table:
         """Add a vector for each formula."""
@@ -116,19 +120,6 @@ class Table:
         """Reorder or subset several vectors by the positions in vector `at`."""
         return self.vectors(**{name: _gathered(name, at) for name in names})
 
-    def map_rows(
-        self, inputs: pl.Expr, function: Callable[..., dict[str, Any]], outputs: pl.Struct
-    ) -> Table:
-        """Add what a Python function returns for the fields of `inputs`, with vectors as Series."""
-        batch = partial(_map_rows, function, outputs)
-        mapped = inputs.map_batches(batch, return_dtype=outputs, is_elementwise=True)
-        names = {field.name: field.dtype == pl.List for field in outputs.fields}
-        frame = self.frame.with_columns(mapped=mapped).with_columns(
-            pl.col("mapped").struct.unnest()
-        )
-        vectors = {name for name, is_vector in names.items() if is_vector}
-        return Table(frame, self.vector_names.difference(names) | vectors)
-
     def pipe(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Table:
         """Apply a frame operation that leaves the vectors as they are."""
         return Table(step(self.frame), self.vector_names)
@@ -144,23 +135,37 @@ class Table:
 
     def select(self, *names: str, **renamed: str) -> Table:
         vectors = {new for new, old in renamed.items() if old in self}
-        columns = {new: self.column(old) for new, old in renamed.items()}
-        data = self.frame.select(*names, **columns) if self.has_frame else self._add(columns)
+        columns = {name: self.column(name) for name in names}
+        columns |= {new: self.column(old) for new, old in renamed.items()}
+        data = (
+            (*self.data, columns) if isinstance(self.data, tuple) else self.data.select(**columns)
+        )
         return Table(data, self.vector_names.intersection(names) | vectors)
+
+    def leaving(self, needed: Container[str]) -> Table:
+        """Drop the other columns from recorded steps. A frame's optimiser does so by itself."""
+        if isinstance(self.data, pl.LazyFrame):
+            return self
+        last = {name: column for name, column in self.data[-1].items() if name in needed}
+        return Table((*self.data[:-1], last), self.vector_names)
+
+    @classmethod
+    def recording(cls, names: Iterable[str], vectors: Iterable[str]) -> Table:
+        return cls(({name: _field(name) for name in names},), frozenset(vectors))
 
     def applied_to(self, row: pl.Expr, result: str) -> pl.Expr:
         """Take the recorded steps on a struct expression that stands for a row; read a field."""
         assert isinstance(self.data, tuple)
         # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
-        steps = _nested(pl.element(), self.data)
-        return row.implode().list.eval(steps.struct.field(result)).list.first()
+        steps = [pl.struct(**step) for step in self.data[1:]]
+        return row.implode().list.eval(_in_turn([*steps, _field(result)])).list.first()
 
     def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | Steps:
         if not columns:
             return self.data
         if isinstance(self.data, pl.LazyFrame):
             return self.data.with_columns(**columns)
-        return (*self.data, columns)
+        return (*self.data, {name: _field(name) for name in self.data[-1]} | columns)
 
     def _compile(self, formula: Formula, *, reduce: bool, where: pl.Expr | None = None) -> pl.Expr:
         used: dict[str, None] = {}
@@ -191,19 +196,25 @@ def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_list(pl.struct(columns))  # `pl.list` would copy a batch of one row
 
 
-def _nested(row: pl.Expr, steps: Steps) -> pl.Expr:
-    """Polars works out a step's types again for each step around it, so steps nest by halves."""
-    half = len(steps) // 2
-    if not half:
-        return row.struct.with_fields(**steps[0])
-    held = pl.struct(_nested(row, steps[:half]).alias("row"))
-    return held.struct.with_fields(row=_nested(pl.field("row"), steps[half:])).struct.field("row")
+def _in_turn(steps: list[pl.Expr]) -> pl.Expr:
+    """Polars works out a step's types again for each step after it, so steps nest in runs."""
+    if len(steps) == 1:
+        return steps[0]
+    run, rows = math.ceil(len(steps) / 4), pl.element().implode()
+    for first in range(0, len(steps), run):
+        rows = rows.list.eval(_in_turn(steps[first : first + run]))
+    return rows.explode()
 
 
 # Building expressions is a third of a small call's time, and these recur.
 @lru_cache(maxsize=1024)
 def _column(name: str) -> pl.Expr:
     return pl.col(name)
+
+
+@lru_cache(maxsize=1024)
+def _field(name: str) -> pl.Expr:
+    return pl.element().struct.field(name)
 
 
 @lru_cache(maxsize=1024)
@@ -215,26 +226,6 @@ def packed(read: Reader, names: tuple[str, ...]) -> pl.Expr:
 def unpacked(name: str, is_vector: bool) -> pl.Expr:
     value = pl.element().struct.field(name)
     return value.explode(keep_nulls=False) if is_vector else value.first()
-
-
-def _map_rows(
-    function: Callable[..., dict[str, Any]], dtype: pl.Struct, rows: pl.Series
-) -> pl.Series:
-    columns = rows.struct.unnest().get_columns()
-    results = [function(*(column[k] for column in columns)) for k in range(len(rows))]
-
-    def collected(name: str, dtype: Any) -> pl.Series:
-        found = [result[name] for result in results]
-        return (
-            (list_column(found) if dtype == pl.List else pl.Series(found)).cast(dtype).alias(name)
-        )
-
-    return pl.DataFrame([collected(f.name, f.dtype) for f in dtype.fields]).to_struct()
-
-
-def list_column(vectors: Iterable[Any]) -> pl.Series:
-    """Arrays as a List column. Given a type, Polars would convert them value by value."""
-    return pl.Series([pl.Series(vector) for vector in vectors]).cast(pl.List(pl.Float64))
 
 
 def _gathered(name: str, at: str) -> Formula:

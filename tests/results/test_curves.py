@@ -4,7 +4,7 @@ import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same, WIDE, binary, close, estimates, follow_up, tied_cohort, to_long
+from helpers import WIDE, assert_same, binary, close, estimates, follow_up, tied_cohort, to_long
 
 import polars_horizon as ph
 
