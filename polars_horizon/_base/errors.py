@@ -19,7 +19,6 @@ from typing import Any
 
 import polars as pl
 
-NO_COHORT = "No cohort has "
 Option = Callable[[str, str | None], str]
 
 # In a plan, an error is its message, this mark, and the JSON from which to make it again.
@@ -42,9 +41,7 @@ class HorizonError(ValueError):
 
     __module__ = "polars_horizon"
 
-    def __init__(self, kind: str, template: str | None = None, /, **arguments: Any) -> None:
-        if template is None:
-            kind, template, arguments = "invalid", "{text}", {"text": kind}
+    def __init__(self, kind: str, template: str, /, **arguments: Any) -> None:
         self.kind, self.template, self.arguments = kind, template, arguments
         super().__init__(self.worded(_in_python))
 
@@ -167,8 +164,6 @@ def horizon_errors() -> Iterator[None]:
 
 
 def _rebuilt(worded: str, recipes: str) -> HorizonError:
-    if not recipes:
-        return HorizonError(worded)
     (kind, template, known, found), *prefaces = map(json.loads, re.split("\n\\d: # ", recipes)[1:])
     template = "".join(reversed(prefaces)) + template
     parts = _around(template, known, found)

@@ -55,9 +55,13 @@ class Labels:
     def __init__(self, up: FollowUp) -> None:
         self._up, sheet, competing = up, up.sheet, up.design.competing
         self.n_cases = sheet.of_lists(lambda c: c[up.case_at].list.len().cast(pl.Int64))
-        self.n_beyond = self.n_non_cases = sheet.scalar(lambda c: c[up.n] - c[up.n_past])
+        self.n_beyond = self.n_non_cases = sheet.scalar(
+            lambda c: c[up.n] - c[up.n_past].cast(pl.Int64)
+        )
         if competing:
-            self.n_competing = sheet.of_lists(lambda c: c[up.competing_at].list.len())
+            self.n_competing = sheet.of_lists(
+                lambda c: c[up.competing_at].list.len().cast(pl.Int64)
+            )
             self.n_non_cases = sheet.scalar(lambda c: c[self.n_beyond] + c[self.n_competing])
 
     @cached_property

@@ -30,7 +30,7 @@ def by_own_risk(cells: Cells) -> Cells:
     def followed(c: Reader) -> pl.Expr:
         throughout = ~up.past(c) & (c[up.weight] > 0)
         if up.entry is not None:
-            throughout &= c[up.entry] <= c[up.inputs.start]
+            throughout &= c[up.entry] <= c[up.inputs.origin]
         return c[keys].filter(throughout).sort()
 
     cuts, anchors = cells.vector(quantiles), cells.vector(followed)

@@ -26,7 +26,7 @@ class TrainedModel(Censoring):
         def weights(c: Reader) -> pl.Expr:
             counted = c[given.vector("training_weight")]
             if design.has_landmark:
-                counted = counted * (c[given.vector("training_time")] > c[up.inputs.start])
+                counted = counted * (c[given.vector("training_time")] > c[up.inputs.origin])
             return constant(0.0, c[up.time]).append(counted).gather(c[order])
 
         times, statuses = pooled("time"), pooled("status")

@@ -61,7 +61,7 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
         too_many = over_limit("subjects in a cohort", "Split the cohort with {@by}.")
         yield pl.when(c.time.len() > limit).then(problem("over_limit", too_many))
     if "landmark" in design.keys:
-        yield bad_moment(c.start, c.landmark, "landmark", design)
+        yield bad_moment(c.origin, c.landmark, "landmark", design)
     if "id" in design.subject:
         yield pl.when(c.id.is_null().any()).then(null_key(design.subject["id"].name))
         if not design.long_keys:

@@ -71,9 +71,9 @@ def at_landmarks(cohorts: Table, design: Design) -> Table:
         listed = pl.Series("landmark", design.landmarks, clock.dtype_of(design.landmarks))
         cohorts = cohorts.join(Table(listed.to_frame().lazy()), on=[])
     if design.has_landmark:
-        cohorts = cohorts.with_columns(start=landmark_time(design))
+        cohorts = cohorts.with_columns(origin=landmark_time(design))
         # A prediction that a log rules out has the time 0, so no landmark lets it in.
-        return cohorts.vectors(eligible=lambda c: (c.time > c.start).fill_null(True))
+        return cohorts.vectors(eligible=lambda c: (c.time > c.origin).fill_null(True))
     return cohorts.vectors(eligible=lambda c: ~c.ineligible) if design.selective else cohorts
 
 

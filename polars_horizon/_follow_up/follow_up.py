@@ -191,7 +191,7 @@ class FollowUp:
             if self.entry is not None:
                 groups = None if strata is None else c[strata]
                 leaves_gap |= place < within(groups, pl.Expr.max, pl.when(counts).then(place))
-                on_time = anyone(c[self.entry] <= c[self.inputs.start])
+                on_time = anyone(c[self.entry] <= c[self.inputs.origin])
                 place, leaves_gap = (
                     pl.when(on_time).then(place).otherwise(-1),
                     leaves_gap | ~on_time,

@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     # The range of times, counted from entry, that are exactly at the horizon.
     cutoff_low: Scalar
     cutoff: Scalar
-    start: Scalar  # the landmark, or 0
+    origin: Scalar  # where risks run from: the landmark, or 0
     horizon: Scalar | None = None  # as a number
     drawn: Vector | None = None  # how often a bootstrap replicate drew each subject
 
@@ -48,7 +48,7 @@ def laid_out(study: Study, draws: Table | None = None) -> Inputs:
     sheet = Sheet(*replicates, *layers, cohorts)
 
     landmark = [cohorts.scalar("landmark")] * design.has_landmark
-    start = subjects.landmark_time(design) if landmark else pl.lit(0.0, pl.Float64)
+    origin = subjects.landmark_time(design) if landmark else pl.lit(0.0, pl.Float64)
 
     def of_keys(expression: pl.Expr, *read: Scalar) -> Scalar:
         return sheet.of_lists(_reading(expression, read))
@@ -62,7 +62,7 @@ def laid_out(study: Study, draws: Table | None = None) -> Inputs:
     else:
         low = high = of_keys(pl.lit(0.0 if design.binary else math.inf, pl.Float64))
     count = replicates[0].vector("count") if replicates else None
-    return Inputs(design, sheet, cohorts, scores, low, high, of_keys(start), horizon, count)
+    return Inputs(design, sheet, cohorts, scores, low, high, of_keys(origin), horizon, count)
 
 
 def _reading(expression: pl.Expr, values: tuple[Scalar, ...]) -> Formula:

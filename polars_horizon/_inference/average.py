@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import NO_COHORT, HorizonError, problem
+from .._base.errors import HorizonError, problem
 from .._cells.cells import Cells
 from .._censoring.kaplan_meier import kaplan_meier
 from .._input import clock
@@ -72,7 +72,7 @@ def weighed(
     extrapolates = pl.when(~covered).then(
         problem(
             "no_cohort_horizons",
-            NO_COHORT + "all the horizons that the average ({weighting}) needs, from {start} to "
+            "No cohort has all the horizons that the average ({weighting}) needs, from {start} to "
             "{end}. The estimates run from {first} to {last}. Averages never extrapolate: add "
             "horizons, or narrow the weighting.",
             weighting=weighting.describe(),
@@ -86,7 +86,7 @@ def weighed(
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         problem(
             "no_cohort_time_weights",
-            NO_COHORT + "time weights that total more than 0. An average over time needs at least "
+            "No cohort has time weights that total more than 0. An average over time needs at least "
             "two horizons, and a weighting that is positive somewhere between them.",
         )
     )

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import NO_COHORT, HorizonError, guard, problem
+from .._base.errors import HorizonError, guard, problem
 from .._base.limits import LIMITS, check_limit, over_limit
 from .._input.clock import dtype_of
 from .._input.columns import as_string, is_text
 from .._input.design import Design
-from .._input.resolve import require_pairing
+from .._input.refusals import require_pairing
 from .._vectors.formulas import first_of, first_verdict
 from .._vectors.table import Table, join, over
 from .combine import Estimates
@@ -59,7 +59,7 @@ class Contrast:
             else "the two models that `compare` needs. Check {@model} and {@risk}."
         )
         alone = pl.when(count == 1).then(
-            problem("no_cohort_pair", NO_COHORT + lacking, column=self.across)
+            problem("no_cohort_pair", "No cohort has " + lacking, column=self.across)
         )
         if self.reference is None:
             pairs = f"pairs of {noun}s"
@@ -69,7 +69,7 @@ class Contrast:
             )
         unknown = problem(
             "no_cohort_reference",
-            NO_COHORT + "the {@reference} {noun} {reference}. Name one such as '{example}'.",
+            "No cohort has the {@reference} {noun} {reference}. Name one such as '{example}'.",
             noun="value" if self.across else noun,
             reference=repr(self.reference[0] if len(self.sides) == 1 else tuple(self.reference)),
             example=pl.concat_str(self.texts, separator=", ").min(),

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import NO_COHORT, HorizonError, guard, problem
+from .._base.errors import HorizonError, guard, problem
 from .._metrics.base import Definition
 from .._vectors.table import Table
 
@@ -67,7 +67,7 @@ def not_empty(result: pl.LazyFrame) -> pl.LazyFrame:
     """Every row of an empty table passes, so a gate fails instead."""
     empty = problem(
         "no_cohort_predictions",
-        NO_COHORT + "any predictions, so {@margin} has nothing to pass. Check the input.",
+        "No cohort has any predictions, so {@margin} has nothing to pass. Check the input.",
     )
     # A guard needs a row to fail on.
     packed = result.select(rows=pl.struct(pl.all()).implode())

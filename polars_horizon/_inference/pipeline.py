@@ -11,7 +11,7 @@ from .._cohort.study import Study, assemble
 from .._input.clock import dtype_of
 from .._input.columns import Frame
 from .._input.design import Design
-from .._input.resolve import require_pairing
+from .._input.refusals import require_pairing
 from .._vectors.table import Table
 from .average import INCIDENCE, averaged
 from .bootstrap import Bootstrap, check_level, draws

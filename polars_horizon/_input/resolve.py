@@ -18,12 +18,8 @@ from .clock import Moment
 from .columns import Column, Frame, IntoColumns, Source, as_string, is_number, is_text, require
 from .design import Design
 from .event_log import EventLog
-from .frames import to_polars
-from .outcome import check_cause
-from .refusals import FEWER_CELLS, check_design, require_pairing
+from .refusals import FEWER_CELLS, check_design
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary, is_default
-
-__all__ = ["check_cause", "check_choices", "require_pairing", "resolve", "to_polars"]
 
 
 def resolve(

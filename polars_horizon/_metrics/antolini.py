@@ -25,7 +25,7 @@ def _score(cells: Cells) -> Score:
     curves, grid = (up.inputs.scores.vector(name) for name in ("curve", "grid"))
     cases, sets = cells.shared(past_cases), up.risk_sets
     moments = cells.vector(
-        lambda c: on_time_scale(cells.design, c[grid] + c[up.inputs.start]) * (1 - ROUNDING)
+        lambda c: on_time_scale(cells.design, c[grid] + c[up.inputs.origin]) * (1 - ROUNDING)
     )
     # 0 is before the grid, where every curve is 1.
     step = cells.vector(lambda c: c[moments].search_sorted(c[up.time].gather(c[cases.at]), "right"))

@@ -18,7 +18,8 @@ from .._inference.pooling import Pool, RandomEffects
 from .._inference.weightings import Weighting
 from .._input.columns import Frame, IntoColumns, Source
 from .._input.design import Design
-from .._input.resolve import require_pairing, resolve
+from .._input.refusals import require_pairing
+from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
 from .._metrics import Metric

@@ -157,7 +157,9 @@ class Table:
         """Take the recorded steps on a struct expression that stands for a row; read a field."""
         assert isinstance(self.data, tuple)
         # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
-        steps = [pl.struct(**step) for step in self.data[1:]]
+        steps = [
+            pl.struct(column.alias(name) for name, column in step.items()) for step in self.data[1:]
+        ]
         return row.implode().list.eval(_in_turn([*steps, _field(result)])).list.first()
 
     def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | Steps:
