@@ -31,6 +31,11 @@ class Analysis(Scope):
 
     @property
     def trend_metrics(self) -> list[str]:
+        """Those that are cheap enough for every horizon and landmark."""
+        return self.main_metrics + ["oe_ratio"] * (not self.lacks_probabilities)
+
+    @property
+    def cohort_metrics(self) -> list[str]:
         return ["auc"] if self.lacks_probabilities else ["auc", "oe_ratio", "calibration_slope"]
 
     @property
@@ -47,11 +52,12 @@ class Analysis(Scope):
     @cached_property
     def _at_all_times(self) -> pl.DataFrame:
         call = self.headline(but=["landmarks", "horizons"])
-        return self.estimates(call, evaluate, metrics=self.trend_metrics + self.main_metrics)
+        return self.estimates(call, evaluate, metrics=self.trend_metrics)
 
     @cached_property
     def scores(self) -> pl.DataFrame:
         metrics = ["observed_risk", *self.concordance]
+        metrics += [name for name in self.cohort_metrics if name not in self.trend_metrics]
         metrics += [] if self.cohorts.pool else self.further_metrics
         metrics += [net_benefit(threshold) for threshold in self.summary_thresholds.values()]
         others = self.estimates(self.headline(), evaluate, metrics=metrics, bins=self.choices.bins)
@@ -75,7 +81,7 @@ class Analysis(Scope):
         if self.landmark not in self.cohorts.pooled_names:
             return self._at_all_times
         call = self.narrowed(self.whole, but=["landmarks", "horizons"])
-        return call.run(evaluate, metrics=self.trend_metrics + self.main_metrics, ci=self.ci)
+        return call.run(evaluate, metrics=self.trend_metrics, ci=self.ci)
 
     @cached_property
     def averages(self) -> pl.DataFrame:
@@ -107,7 +113,7 @@ class Analysis(Scope):
 
     @cached_property
     def by_cohort(self) -> list[tuple[Grouping, pl.DataFrame]]:
-        metrics = ["observed_risk", *self.trend_metrics]
+        metrics = ["observed_risk", *self.cohort_metrics]
         return [
             (grouping, self._in_cohorts(grouping).run(evaluate, metrics=metrics, ci=self.ci))
             for grouping in self.cohorts.groupings
@@ -124,7 +130,7 @@ class Analysis(Scope):
         reference = self.choices.reference if self.cohorts.are_arms else None
         return self._in_cohorts(grouping).run(
             compare,
-            metrics=self.trend_metrics,
+            metrics=self.cohort_metrics,
             across=name,
             reference=values.sort(nulls_last=True)[0] if reference is None else reference,
             ci=self.ci,

@@ -22,7 +22,7 @@ def appendix(analysis: Analysis, curves: Curves) -> Section:
     if analysis.ranking is not None:
         blocks.append(_ranking(analysis, analysis.ranking))
     if {"horizons", "landmarks"} & set(analysis.detail):
-        metrics = list(dict.fromkeys(analysis.trend_metrics + analysis.main_metrics))
+        metrics = analysis.trend_metrics
         blocks.append(
             _scores(analysis, "Performance over time", _tabled(analysis, analysis.trends), metrics)
         )

@@ -39,11 +39,11 @@ def _differences(analysis: Analysis) -> Table:
     }
     caption = f"Differences across {quoted([name])}{with_intervals(analysis, across)}."
     headings = settings(analysis, across, but=[name])
-    return estimates_table(caption, across, headings, labels, analysis.trend_metrics)
+    return estimates_table(caption, across, headings, labels, analysis.cohort_metrics)
 
 
 def _forest(analysis: Analysis, grouping: Grouping, result: pl.DataFrame) -> Figure:
-    metrics, keys = analysis.trend_metrics, grouping.names
+    metrics, keys = analysis.cohort_metrics, grouping.names
     caption = f"Performance in each cohort of {quoted(keys)}."
     if len(keys) == 1 and result[keys[0]].dtype.is_temporal() and not grouping.pool:
         rows = pl.concat(result.filter(metric=metric) for metric in metrics)
@@ -65,7 +65,7 @@ def _forest(analysis: Analysis, grouping: Grouping, result: pl.DataFrame) -> Fig
 
 def _heterogeneity(analysis: Analysis) -> Table:
     scores = analysis.final_scores
-    scores = pl.concat(scores.filter(metric=metric) for metric in analysis.trend_metrics)
+    scores = pl.concat(scores.filter(metric=metric) for metric in analysis.cohort_metrics)
     rows = scores.to_dicts()
 
     def predicted(lower: float | None, upper: float | None) -> Value:

@@ -209,7 +209,7 @@ def _whose(analysis: Analysis, some: pl.DataFrame, of: pl.DataFrame) -> str:
 
 
 def _undefined(analysis: Analysis) -> Iterator[str]:
-    main = [*analysis.main_metrics, *analysis.trend_metrics, *analysis.concordance]
+    main = [*analysis.main_metrics, *analysis.cohort_metrics, *analysis.concordance]
     scores = analysis.scores.filter(pl.col("metric").is_in(main))
     for rows in scores.filter(_bound(scores, "lower").is_null()).partition_by("status"):
         what = "interval" if rows["estimate"].is_not_null().all() else "estimate"
