@@ -11,6 +11,16 @@ for library in ("altair", "ipykernel", "lifelines", "sksurv", "survival"):
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
+# Run as a last cell, where a notebook's data have a known answer.
+KNOWN_ANSWERS = {
+    "monitoring": """
+assert alarms.select("segment", pl.col("month").dt.month()).rows() == [
+    ("basic", month) for month in (4, 5, 6, 7)
+]
+assert gate["passes"].all()
+"""
+}
+
 
 def outputs(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
@@ -20,6 +30,7 @@ def outputs(notebook):
 def test_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert outputs(notebook) == [], "Notebooks are committed without outputs."
+    notebook.cells.append(nbformat.v4.new_code_cell(KNOWN_ANSWERS.get(path.stem, "")))
 
     nbclient.NotebookClient(notebook, timeout=120).execute(cwd=tmp_path)
 
