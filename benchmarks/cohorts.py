@@ -40,9 +40,19 @@ class Cohort:
         return pl.DataFrame(subjects | self.extra | columns)
 
     @cached_property
+    def curves(self):
+        """An Array column of survival probabilities for each model."""
+        curves = dict(zip(self.models, 1 - self.risks.transpose(0, 2, 1), strict=True))
+        return pl.DataFrame({"time": self.time, "event": self.event} | curves)
+
+    @cached_property
     def long(self):
+        return self.long_with()
+
+    def long_with(self, *extra):
+        subjects = self.wide.select("id", "time", "event", *extra)
         cells = [
-            self.wide.select("id", "time", "event", model=pl.lit(model), horizon=h, risk=column)
+            subjects.with_columns(model=pl.lit(model), horizon=h, risk=self.wide[column])
             for model, columns in self.risk.items()
             for h, column in columns.items()
         ]
@@ -71,5 +81,13 @@ def cohort(n, models, horizons, *, seed=0, dropout=1 / 3, last=0.8, tied=False, 
         "stratum": random.integers(0, 4, n),
         "cause": event * random.choice([1, 1, 2], n),
         **{f"z{k}": random.normal(size=n) for k in range(5)},
+        "entry": time * random.uniform(-1, 1, n).clip(0),
     }
     return Cohort(time, event, at, risks.round(2) if tied else risks, extra)
+
+
+def cohorts(count, size, models, horizons, **options):
+    """Cohorts told apart by `site`. The horizons are early, so that small ones reach them all."""
+    data = cohort(count * size, models, horizons, last=0.6, **options)
+    data.extra["site"] = np.arange(count * size) // size
+    return data

@@ -1,72 +1,37 @@
-"""What a decision costs beyond scoring: `python benchmarks/decisions.py`."""
+"""What pooling or comparing cohorts costs beyond scoring them."""
 
-import resource
-import time
+from functools import partial
 
-import numpy as np
 import polars as pl
-from cohorts import cohort
-from race import heading, race, shown, timed
-from scale import in_new_process
+from cohorts import cohorts
+from race import heading, race, sized, timed
 
 import polars_horizon as ph
 
-
-def beside_scoring(title, frame, options, by, query):
-    scoring, _ = timed(lambda: frame.horizon.auc(by=by, ci=0.95, **options))
-    race(title, frame, query, against={"scoring them with intervals": scoring})
-
-
-def centres(models, horizons):
-    data = cohort(500_000, models, horizons)
-    frame, options = data.wide.with_columns(site=pl.col("id") % 1000), {"risk": data.risk}
-    for pool in (ph.Mean("site"), ph.RandomEffects("site")):
-        beside_scoring(
-            f"`{type(pool).__name__}` of 1,000 cohorts of 500 x {models} x {horizons}",
-            frame,
-            options,
-            "site",
-            lambda rows, pool=pool: rows.horizon.auc(ci=0.95, pool=pool, **options),
-        )
-
-
-def months(models, horizons, n=50_000):
-    """Each month, 2% of the customers are replaced."""
-    data = cohort(36 * n, models, horizons)
-    month, place = pl.col("id") // n, pl.col("id") % n
-    frame = data.wide.with_columns(month=month, id=place + month * (n // 50))
-    options = {"risk": data.risk}
-    beside_scoring(
-        f"36 overlapping months of {n:,} x {models} x {horizons}, each against the first",
-        frame,
-        options,
-        "month",
-        lambda rows: rows.horizon.compare(across="month", reference=0, **options),
-    )
-
-
-def sweep(method):
-    """Seconds and peak memory, the 0.4 GB of input included, for 500 equally good models."""
-    data, random = cohort(100_000, 1, 1), np.random.default_rng(1)
-    truth = np.log(data.risks[0, 0])
-    models = {f"m{k:03}": truth + 0.3 * random.normal(size=len(truth)) for k in range(500)}
-    frame = pl.DataFrame({"time": data.time, "event": data.event} | models)
-    start = time.perf_counter()
-    result = method(frame, risk=list(models), horizon=data.horizons[0], ci=0.95)
-    seconds = time.perf_counter() - start
-    assert result["status"].to_list() == ["ok"] * 500
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+SCORING = "scoring them with intervals"
 
 
 def decisions():
-    heading("Decisions")
-    (scoring, _), (seconds, peak) = (in_new_process(sweep, m) for m in (ph.auc, ph.leaderboard))
-    notes = f"{seconds / scoring:.1f} times their AUCs with intervals; {peak:.2f} GB at most"
-    print(f"| Leaderboard of 500 models on 100,000 | {shown(seconds)} | | {notes} |", flush=True)
-    for shape in ((1, 1), (3, 3)):
-        centres(*shape)
-        months(*shape)
+    heading("Across cohorts")
+    for models, horizons in ((1, 1), (3, 3)):
+        data = cohorts(sized(1000, 10), 500, models, horizons)
+        title = f"of 1,000 cohorts of 500 x {models} x {horizons}"
+        pools = {
+            f"`{pool.__name__}` {title}": partial(ph.auc, pool=pool("site"))
+            for pool in (ph.Mean, ph.RandomEffects)
+        }
+        _beside_scoring(data.wide, data.risk, pools)
+
+        n = sized(50_000)
+        data = cohorts(36, n, models, horizons)
+        # Each month, 2% of the customers are replaced.
+        months = data.wide.with_columns(id=pl.col("id") % n + pl.col("site") * (n // 50))
+        title = f"36 overlapping months of 50,000 x {models} x {horizons}, each against the first"
+        _beside_scoring(months, data.risk, {title: partial(ph.compare, across="site", reference=0)})
 
 
-if __name__ == "__main__":
-    decisions()
+def _beside_scoring(frame, risk, queries):
+    scoring = {SCORING: timed(lambda: ph.auc(frame, risk, by="site", ci=0.95))}
+    for title, query in queries.items():
+        query = partial(query, risk=risk, ci=0.95)
+        race(title, frame, query, against=scoring, targets={SCORING: 1.5})

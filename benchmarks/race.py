@@ -1,63 +1,155 @@
 """Time calls side by side, check that their answers agree, and print a Markdown table."""
 
+import argparse
+import multiprocessing
+import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
+from operator import itemgetter
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-
-def timed(call, budget=2.0):
-    """The best of as many runs as fit in the budget, and the answer. Slow calls run once."""
-    runs = []
-    while sum(runs) < budget and len(runs) < 30:
-        start = time.perf_counter()
-        answer = call()
-        runs.append(time.perf_counter() - start)
-    return min(runs), answer
+settings = SimpleNamespace(scale=1.0, budget=0.0)
+ESTIMATE = itemgetter("estimate")
 
 
-def heading(title, ways=("Eager", "Lazy")):
-    columns = f"| Workload | {' | '.join(ways)} | Compared with |"
-    print(f"\n### {title}\n\n{columns}\n|---|{'--:|' * len(ways)}---|", flush=True)
+class Timing(NamedTuple):
+    seconds: float
+    answer: Any
+    cores: float  # CPU time over wall time
 
 
-def row(title, seconds, notes=()):
-    """A time of None leaves its cell empty."""
-    times = " | ".join(shown(value) if value else "" for value in seconds)
-    print(f"| {title} | {times} | {'; '.join(notes)} |", flush=True)
+def run(description, budgets):
+    """Run the suites that the command line names. Each repeats a call for its budget of seconds."""
+    suites = {suite.__name__: suite for suite in budgets}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the workloads")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(suites):
+        parser.error(f"no suite is called {', '.join(unknown)}")
+    settings.scale = arguments.scale
+    for name in arguments.suites or suites:
+        settings.budget = budgets[suites[name]] * min(settings.scale, 1)
+        suites[name]()
+
+
+def sized(n, least=500):
+    return max(round(n * settings.scale), min(n, least))
+
+
+def _cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def once(call):
+    cpu, start = _cpu_seconds(), time.perf_counter()
+    answer = call()
+    seconds = time.perf_counter() - start
+    return Timing(seconds, answer, (_cpu_seconds() - cpu) / seconds)
+
+
+def timed(call):
+    """The best of up to 30 runs that start within the budget, and their average use of cores.
+
+    A first run may import or warm something, so a call of under half a second always gets a second.
+    """
+    runs = spent = busy = 0
+    best = np.inf
+    while runs < 30 and spent < (settings.budget if runs > 1 else max(settings.budget, 0.5)):
+        seconds, answer, cores = once(call)
+        runs, best = runs + 1, min(best, seconds)
+        spent, busy = spent + seconds, busy + seconds * cores
+    return Timing(best, answer, busy / spent)
+
+
+def _with_peak(function, *arguments):
+    return function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def in_new_process(function, *arguments):
+    """The result, and the process's peak memory in GB."""
+    # A spawned process would inherit this one's peak. One forked from an empty server does not.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([])
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def heading(title, columns=("Eager", "Lazy", "Cores"), last="Compared with"):
+    scale = f" (scaled by {settings.scale:g})" * (settings.scale != 1)
+    print(f"\n### {title}{scale}\n")
+    row("Workload", *columns, last)
+    print(f"|---|{'--:|' * len(columns)}---|")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def shown(seconds):
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def compared(seconds, answer, peers, tolerance=1e-5):
-    """Check our answer against `peers`, which maps names to their (seconds, answer); give ratios.
+def at_most(value, unit, target=None):
+    return f"{value:.2f} {unit}" + _verdict(target, f"{target} at most", target and value <= target)
 
-    The tolerance allows for peers that tie scores within 1e-8.
+
+def _verdict(target, text, met):
+    return f", target {text} {'met' if met else '**missed**'}" if target else ""
+
+
+def _ahead(ours, name, peer, target):
+    ratio = peer.seconds / ours.seconds
+    note = f"**{ratio:.3g}x** {name} ({shown(peer.seconds)} on {peer.cores:.1f} cores)"
+    return note + _verdict(target, f"{target}x", target and ratio >= target)
+
+
+def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMATE, tolerance=1e-5):
+    """Time each way to one answer, and print a row. A call of None leaves its cell empty.
+
+    Args:
+        calls: The ratios use the slower of the first two, whose timing is returned.
+        peers: Timings of other libraries by name. They are listed fastest first.
+        against: Timings of our own by name, for what this call costs beyond them.
+        targets: By those names, the least speed-up over a peer, or the most cost.
+        read: The numbers in an answer, which all must agree on. None checks nothing.
+        tolerance: Allows for peers that tie scores within 1e-8.
     """
-    notes = []
-    for name, result in (peers or {}).items():
-        if result is not None:
-            np.testing.assert_allclose(answer, np.ravel(result[1]), rtol=0, atol=tolerance)
-            ratio = result[0] / seconds
-            notes.append(f"{name} {shown(result[0])}: **{ratio:.{1 if ratio > 1 else 2}f}x**")
-    return notes
-
-
-def race(title, frame, query, peers=None, *, against=None, column="estimate", tolerance=1e-5):
-    """Time `query(frame)` eagerly and lazily, plan building included. Return the slower time.
-
-    `peers` is as in `compared`, and `against` maps names to times of our own.
-    Ratios use the slower of our two times. Only a Polars frame has a lazy form.
-    """
-    eager, answer = timed(lambda: query(frame))
-    lazy = None
-    if isinstance(frame, pl.DataFrame):
-        lazy, collected = timed(lambda: query(frame.lazy()).collect())
-        np.testing.assert_allclose(collected[column], answer[column], atol=1e-9)
-    ours = max(eager, lazy or 0)
-    notes = compared(ours, answer[column], peers, tolerance)
-    notes += [f"{ours / seconds:.1f} times {name}" for name, seconds in (against or {}).items()]
-    row(title, [eager, lazy], notes)
+    timings, targets = [call and timed(call) for call in calls], targets or {}
+    ours = max(filter(None, timings[:2]), key=itemgetter(0))
+    ranked = sorted((peers or {}).items(), key=lambda peer: peer[1].seconds)
+    if read:
+        expected = np.asarray(read(timings[0].answer))
+        assert np.isfinite(expected).any(), f"{title} gave no number"
+        for timing in filter(None, timings):
+            # Long data has its labels once for each model.
+            again = np.resize(read(timing.answer), len(expected))
+            np.testing.assert_allclose(again, expected, atol=1e-9, err_msg=title)
+        for name, peer in ranked:
+            theirs = np.ravel(peer.answer)
+            np.testing.assert_allclose(expected, theirs, 0, tolerance, err_msg=f"{title}: {name}")
+    notes = [_ahead(ours, name, peer, targets.get(name)) for name, peer in ranked]
+    for name, base in (against or {}).items():
+        notes.append(at_most(ours.seconds / base.seconds, f"times {name}", targets.get(name)))
+    times = [shown(timing.seconds) if timing else "" for timing in timings]
+    row(title, *times, f"{ours.cores:.1f}", "; ".join(notes))
     return ours
+
+
+def collected(result):
+    return result.collect() if isinstance(result, pl.LazyFrame) else result
+
+
+def eager_and_lazy(frame, query):
+    """Both calls, plan building included. Only a Polars frame has a lazy form."""
+    has_lazy = isinstance(frame, pl.DataFrame)
+    return [lambda: query(frame), (lambda: collected(query(frame.lazy()))) if has_lazy else None]
+
+
+def race(title, frame, query, peers=None, **options):
+    return contest(title, eager_and_lazy(frame, query), peers, **options)

@@ -1,44 +1,110 @@
-"""Time and peak memory of a scan of long Parquet files: `python benchmarks/scale.py`."""
+"""Time and peak memory of large jobs: `python benchmarks/scale.py [SUITE ...]`.
 
-import multiprocessing
-import resource
+Each job runs once, in a process of its own, whose peak includes Python and the input.
+"""
+
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import logs
+import numpy as np
 import polars as pl
+from cohorts import cohort
+from race import at_most, heading, in_new_process, once, row, run, shown, sized
 
 import polars_horizon as ph
 
+COLUMNS = ["Time", "Cores"], "Peak memory"
 
-def write(folder, n):
+
+def _job(title, function, *arguments, limit=None, base=None):
+    timing, peak = in_new_process(function, *arguments)
+    assert (timing.answer["status"] == "ok").all(), title
+    notes = [at_most(peak, "GB", limit)]
+    if base:
+        notes.append(at_most(timing.seconds / base.seconds, "times the row above", 2))
+    row(title, shown(timing.seconds), f"{timing.cores:.1f}", "; ".join(notes))
+    return timing
+
+
+def _write_models(folder, n):
     for k in range(10):
         part = ph.simulate(n, models={f"model_{k}": k / 4}, horizons=range(1, 11))
         part.write_parquet(folder / f"model_{k}.parquet")
 
 
-def score(folder, ci):
-    start = time.perf_counter()
-    pl.scan_parquet(folder / "model_*.parquet").horizon.auc(ci=ci).sink_parquet(folder / "auc")
-    seconds = time.perf_counter() - start
-    assert pl.read_parquet(folder / "auc")["status"].to_list() == ["ok"] * 100
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+def _score_models(folder, ci):
+    return once(lambda: pl.scan_parquet(folder / "model_*").horizon.auc(ci=ci).collect())
 
 
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def scan():
+    heading("AUC from long Parquet files", *COLUMNS)
+    for n in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            in_new_process(_write_models, Path(folder), sized(n))
+            title = f"{n:,} x 10 x 10, {n // 10_000} million rows"
+            _job(title, _score_models, Path(folder), None)
+            _job("The same, with intervals", _score_models, Path(folder), 0.95)
+
+
+def _write_log(folder, n):
+    customers = logs.customers(n)
+    logs.events(customers).write_parquet(folder / "events")
+    for day in logs.DATES:
+        logs.scored(customers, day).write_parquet(folder / f"log_{day}")
+
+
+def _score_log(folder, ready):
+    events, log = pl.scan_parquet(folder / "events"), pl.scan_parquet(folder / "log_*")
+    churn = ph.EventLog(events, "customer", "scored_at", "left", logs.UNTIL)
+    options = {"id": ["customer", "scored_at"], "cluster": "customer"} if ready else {"time": churn}
+    return once(lambda: log.horizon.auc(by="month", ci=0.95, **options).collect())
+
+
+def log():
+    heading("AUC by month with intervals, of 1,000,000 customers x 25 dates x 2 horizons", *COLUMNS)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        in_new_process(_write_log, folder, sized(1_000_000, 10_000))
+        ready = _job("50 million rows, outcomes ready", _score_log, folder, True)
+        joined = _job("From a `ph.EventLog`", _score_log, folder, False, limit=4, base=ready)
+    checked = ["estimate", "se"]
+    np.testing.assert_allclose(joined.answer[checked], ready.answer[checked], atol=1e-9)
+
+
+def _one_score(query, n, horizons):
+    data = cohort(n, 1, horizons, shared=True)
+    return once(partial(query, data.wide, risk=data.scores, horizon=data.horizons))
+
+
+def grids():
+    heading("One score, at many horizons or thresholds", *COLUMNS)
+    # Twice the horizons should take at most twice the memory.
+    for horizons in (20_000, 40_000):
+        _job(f"AUC, 100 subjects x {horizons:,} horizons", _one_score, ph.auc, 100, sized(horizons))
+    title = "AUC with intervals, 100,000 subjects x 300 horizons"
+    _job(title, _one_score, partial(ph.auc, ci=0.95), sized(100_000), 300, limit=1)
+    thresholds = np.linspace(0.01, 0.5, sized(10_000))
+    for curve in (ph.roc_curve, ph.decision_curve):
+        title = f"`{curve.__name__}` with intervals, 20,000 subjects x 10,000 thresholds"
+        query = partial(curve, thresholds=thresholds, ci=0.95)
+        _job(title, _one_score, query, sized(20_000), 1, limit=1)
+
+
+def _sweep(method, n):
+    data, random = cohort(n, 1, 1), np.random.default_rng(1)
+    truth = np.log(data.risks[0, 0])
+    models = {f"m{k:03}": truth + 0.3 * random.normal(size=n) for k in range(500)}
+    frame = pl.DataFrame({"time": data.time, "event": data.event} | models)
+    return once(partial(method, frame, risk=list(models), horizon=data.horizons[0], ci=0.95))
+
+
+def sweep():
+    heading("500 equally good models on 100,000 subjects, which take 0.4 GB", *COLUMNS)
+    scoring = _job("AUCs with intervals", _sweep, ph.auc, sized(100_000))
+    _job("`leaderboard`", _sweep, ph.leaderboard, sized(100_000), limit=2, base=scoring)
 
 
 if __name__ == "__main__":
-    print("| Subjects x 10 x 10 | Rows | `ci` | Time | Peak memory |\n|--:|--:|---|--:|--:|")
-    for n in (100_000, 1_000_000):
-        with tempfile.TemporaryDirectory() as folder:
-            in_new_process(write, Path(folder), n)
-            for ci in (None, 0.95):
-                runs = [in_new_process(score, Path(folder), ci) for _ in range(3)]
-                seconds, peak = min(run[0] for run in runs), max(run[1] for run in runs)
-                print(
-                    f"| {n:,} | {n * 100:,} | {ci} | {seconds:.1f} s | {peak:.2f} GB |", flush=True
-                )
+    run(__doc__, dict.fromkeys((scan, log, grids, sweep), 0))
