@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-settings = SimpleNamespace(scale=1.0, budget=0.0)
+settings = SimpleNamespace(scale=1.0, budget=0.0, failures=[])
 ESTIMATE = itemgetter("estimate")
 
 
@@ -35,6 +35,8 @@ def run(description, budgets):
     for name in arguments.suites or suites:
         settings.budget = budgets[suites[name]] * min(settings.scale, 1)
         suites[name]()
+    if settings.failures:
+        raise SystemExit("\n".join(settings.failures))
 
 
 def sized(n, least=500):
@@ -109,7 +111,23 @@ def _ahead(ours, name, peer, target):
     return note + _verdict(target, f"{target}x", target and ratio >= target)
 
 
-def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMATE, tolerance=1e-5):
+def _disagreements(title, ours, peers):
+    """A note for each answer that differs from our first. The run goes on, and fails at its end."""
+    first = np.asarray(ours[0])
+    assert np.isfinite(first).any(), f"{title} gave no number"
+    # Long data has its labels once for each model, and some peers tie scores within 1e-8.
+    others = [(f"way {k}", np.resize(a, len(first)), 1e-9) for k, a in enumerate(ours[1:], 2)]
+    others += [(name, np.ravel(peer.answer), 1e-5) for name, peer in peers]
+    notes = [
+        f"**{name} differs by {np.abs(first - answer).max():.1g}**"
+        for name, answer, tolerance in others
+        if not np.allclose(first, answer, rtol=0, atol=tolerance, equal_nan=True)
+    ]
+    settings.failures += [f"{title}: {note}" for note in notes]
+    return notes
+
+
+def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMATE):
     """Time each way to one answer, and print a row. A call of None leaves its cell empty.
 
     Args:
@@ -118,22 +136,13 @@ def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMA
         against: Timings of our own by name, for what this call costs beyond them.
         targets: By those names, the least speed-up over a peer, or the most cost.
         read: The numbers in an answer, which all must agree on. None checks nothing.
-        tolerance: Allows for peers that tie scores within 1e-8.
     """
     timings, targets = [call and timed(call) for call in calls], targets or {}
     ours = max(filter(None, timings[:2]), key=itemgetter(0))
     ranked = sorted((peers or {}).items(), key=lambda peer: peer[1].seconds)
-    if read:
-        expected = np.asarray(read(timings[0].answer))
-        assert np.isfinite(expected).any(), f"{title} gave no number"
-        for timing in filter(None, timings):
-            # Long data has its labels once for each model.
-            again = np.resize(read(timing.answer), len(expected))
-            np.testing.assert_allclose(again, expected, atol=1e-9, err_msg=title)
-        for name, peer in ranked:
-            theirs = np.ravel(peer.answer)
-            np.testing.assert_allclose(expected, theirs, 0, tolerance, err_msg=f"{title}: {name}")
     notes = [_ahead(ours, name, peer, targets.get(name)) for name, peer in ranked]
+    if read:
+        notes += _disagreements(title, [read(t.answer) for t in timings if t], ranked)
     for name, base in (against or {}).items():
         notes.append(at_most(ours.seconds / base.seconds, f"times {name}", targets.get(name)))
     times = [shown(timing.seconds) if timing else "" for timing in timings]

@@ -20,7 +20,8 @@ COLUMNS = ["Time", "Cores"], "Peak memory"
 
 def _job(title, function, *arguments, limit=None, base=None):
     timing, peak = in_new_process(function, *arguments)
-    assert (timing.answer["status"] == "ok").all(), title
+    # The outermost thresholds of a small cohort have no interval.
+    assert timing.answer["status"].is_in(["ok", "degenerate"]).all(), title
     notes = [at_most(peak, "GB", limit)]
     if base:
         notes.append(at_most(timing.seconds / base.seconds, "times the row above", 2))
@@ -58,7 +59,10 @@ def _write_log(folder, n):
 def _score_log(folder, ready):
     events, log = pl.scan_parquet(folder / "events"), pl.scan_parquet(folder / "log_*")
     churn = ph.EventLog(events, "customer", "scored_at", "left", logs.UNTIL)
-    options = {"id": ["customer", "scored_at"], "cluster": "customer"} if ready else {"time": churn}
+    options = {"time": churn}
+    if ready:
+        log = log.filter(pl.col("time") > pl.duration(days=0))  # the others have left already
+        options = {"id": ["customer", "scored_at"], "cluster": "customer"}
     return once(lambda: log.horizon.auc(by="month", ci=0.95, **options).collect())
 
 
