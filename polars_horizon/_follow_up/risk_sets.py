@@ -66,7 +66,9 @@ class LateRiskSets(RiskSets):
             lambda c: (positions(c[joins]) * 2 + 1).append(c[joins] * 2).arg_sort()
         )
         self._subject = sheet.vector(lambda c: c[self._items] % c[joins].len())
-        self._sign = sheet.vector(lambda c: (c[self._items] < c[joins].len()) * 2.0 - 1)
+        self._sign = sheet.vector(
+            lambda c: (c[self._items] < c[joins].len()).cast(pl.Float64) * 2 - 1
+        )
 
     @cached_property
     def _places(self) -> tuple[Vector, Vector]:

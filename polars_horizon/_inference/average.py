@@ -86,8 +86,8 @@ def weighed(
     weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         problem(
             "no_cohort_time_weights",
-            "No cohort has time weights that total more than 0. An average over time needs at least "
-            "two horizons, and a weighting that is positive somewhere between them.",
+            "No cohort has time weights that total more than 0. An average over time needs at "
+            "least two horizons, and a weighting that is positive somewhere between them.",
         )
     )
     return curves.with_columns(
