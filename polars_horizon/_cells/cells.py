@@ -178,9 +178,7 @@ class Cells:
         if design.mature or design.delayed:
             cases = self.count(up.is_case)
             controls = self.count(
-                lambda c: (
-                    up.is_event_free(c) | (up.past(c) & (c[up.status] == COMPETING) & competing)
-                )
+                lambda c: up.is_event_free(c) | (up.past(c) & (c[up.fate] == COMPETING) & competing)
             )
         counts = {"n": up.n_scored, "n_cases": cases, "n_controls": controls}
         counts["n_dropped"] = up.inputs.cohorts.scalar("n_dropped")

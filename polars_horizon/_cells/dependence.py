@@ -20,10 +20,10 @@ def censoring_trend(cells: Cells) -> Scalar:
     up, sets, strata = cells.follow_up, cells.follow_up.risk_sets, cells.follow_up.strata
     keys = cells.shared(keys_of, cells.everyone.scores)
     rank = cells.vector(lambda c: c[keys].rank() / c[up.n] - 0.5)
-    lost = cells.vector(lambda c: up.weight.times(c, (c[up.status] == CENSORED) & up.past(c)))
+    lost = cells.vector(lambda c: up.weight.times(c, (c[up.fate] == CENSORED) & up.past(c)))
 
     def ties(c: Reader) -> pl.Expr:
-        tie = pl.struct(c[up.time].alias("time"), c[up.status].alias("status")).rle_id()
+        tie = pl.struct(c[up.time].alias("time"), c[up.fate].alias("fate")).rle_id()
         return tie if strata is None else tie.cast(pl.Int64) * c[up.n] + c[strata]
 
     # Tied censorings all happen at the first of them, so their order does not matter.

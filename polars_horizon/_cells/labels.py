@@ -95,11 +95,11 @@ class Labels:
         up = self._up
 
         def slot(c: Reader) -> pl.Expr:
-            status, spare = c[up.status].head(c[up.n_past]), c[self.n_cases] + c[self.n_non_cases]
-            place = pl.when(status == CASE).then((status == CASE).cum_sum() - 1).otherwise(spare)
+            fate, spare = c[up.fate].head(c[up.n_past]), c[self.n_cases] + c[self.n_non_cases]
+            place = pl.when(fate == CASE).then((fate == CASE).cum_sum() - 1).otherwise(spare)
             if up.design.competing:
-                after_cases = (status == COMPETING).cum_sum() + c[self.n_cases] - 1
-                place = pl.when(status == COMPETING).then(after_cases).otherwise(place)
+                after_cases = (fate == COMPETING).cum_sum() + c[self.n_cases] - 1
+                place = pl.when(fate == COMPETING).then(after_cases).otherwise(place)
             beyond = pl.int_range(spare - c[self.n_beyond], spare)
             return place.cast(pl.Int64).append(beyond).cast(pl.UInt32)
 
@@ -108,9 +108,9 @@ class Labels:
 
 def role(up: FollowUp, c: Reader) -> pl.Expr:
     """What each subject is at the horizon."""
-    status = c[up.status]
+    fate = c[up.fate]
     roles = {} if up.is_mature is None else {"immature": ~c[up.is_mature]}
     roles |= {} if up.entry is None else {"not_entered": ~up.has_entered(c)}
-    roles |= {"control": ~up.past(c), "case": status == CASE, "competing": status == COMPETING}
+    roles |= {"control": ~up.past(c), "case": fate == CASE, "competing": fate == COMPETING}
     chosen = (pl.when(holds).then(pl.lit(name)) for name, holds in roles.items())
     return pl.coalesce(*chosen, pl.lit("censored"))

@@ -40,7 +40,7 @@ class Censoring:
             lambda c: (
                 pl.when(~up.past(c))
                 .then(1 / c[self.g_horizon])
-                .when(c[up.status] != CENSORED)
+                .when(c[up.fate] != CENSORED)
                 .then(1 / c[self.g])
                 .otherwise(0.0)
             )

@@ -25,7 +25,7 @@ class CoxModel(Censoring):
             self._numbered(given.vector(name)) if is_category else given.vector(name)
             for name, is_category in zip(names, categorical, strict=True)
         ]
-        self._subjects = (up.time, up.status, up.weight.vector)
+        self._subjects = (up.time, up.fate, up.weight.vector)
         fit = partial(each_row, partial(cox_fit.censoring, categorical))
         converged, *self._fitted = sheet.in_numpy(fit, *self._subjects, *covariates, outputs=6)
         ratio, baseline = self._fitted[:2]

@@ -118,12 +118,12 @@ def fit(exits: Exits, z: Floats) -> Fit:
 def censoring(
     categorical: Sequence[bool],
     time: Floats,
-    status: Floats,
+    fate: Floats,
     weight: Floats,
     *columns: Floats,
 ) -> list[Any]:
     """Whether the fit converged, and then what `estimation` needs of it."""
-    exits, z = Exits(time, status == CENSORED, weight), np.zeros((len(time), 0))
+    exits, z = Exits(time, fate == CENSORED, weight), np.zeros((len(time), 0))
     if exits.own.any():
         pairs = zip(columns, categorical, strict=True)
         z = np.column_stack([c[:, None] == np.unique(c) if text else c for c, text in pairs])
@@ -137,13 +137,13 @@ def censoring(
 
 
 def estimation(
-    time: Floats, status: Floats, weight: Floats, n_past: int, through_g: Floats, *fitted: Floats
+    time: Floats, fate: Floats, weight: Floats, n_past: int, through_g: Floats, *fitted: Floats
 ) -> list[Floats]:
     """Each subject's influence on an estimate through the baseline hazard and coefficients."""
     n = len(time)
     if n_past == 0:
         return [np.zeros(n)]
-    exits = Exits(time, status == CENSORED, weight)
+    exits = Exits(time, fate == CENSORED, weight)
     ratio, baseline, z, coefficient_influence, at_risk = fitted
     load = through_g * ratio
     own = _per(exits.own * _from_here_on(load), at_risk)

@@ -73,7 +73,7 @@ class KaplanMeierModel(Censoring):
         self._weigh()
 
     def _leaves(self, c: Reader) -> pl.Expr:
-        return c[self.follow_up.status] == CENSORED
+        return c[self.follow_up.fate] == CENSORED
 
     def _weigh(self) -> None:
         up, fit = self.follow_up, self._fit
@@ -107,7 +107,7 @@ class DelayedEntryModel(KaplanMeierModel):
     """With S the curve of any event, Y the weight at risk and W all weight, 1 / G is W S / Y."""
 
     def _leaves(self, c: Reader) -> pl.Expr:
-        return c[self.follow_up.status] != CENSORED
+        return c[self.follow_up.fate] != CENSORED
 
     def _total(self, c: Reader, values: pl.Expr) -> pl.Expr:
         return self._fit.within(c, pl.Expr.sum, values)

@@ -40,7 +40,7 @@ class SuppliedModel(Censoring):
         return {"no_follow_up": ~(c[self._positive] & c[self._followed])}
 
     def _is_event(self, c: Reader) -> pl.Expr:
-        return (c[self.follow_up.status] != CENSORED) & self.follow_up.past(c)
+        return (c[self.follow_up.fate] != CENSORED) & self.follow_up.past(c)
 
     def _problem(self, c: Reader) -> pl.Expr:
         up, g, is_event = self.follow_up, c[self._given].fill_nan(None), self._is_event(c)

@@ -29,17 +29,17 @@ class TrainedModel(Censoring):
                 counted = counted * (c[given.vector("training_time")] > c[up.inputs.origin])
             return constant(0.0, c[up.time]).append(counted).gather(c[order])
 
-        times, statuses = pooled("time"), pooled("status")
+        times, fates = pooled("time"), pooled("fate")
         order = sheet.vector(
             lambda c: positions(c[times]).sort_by(
-                time_key(c[times], c[statuses], design), maintain_order=True
+                time_key(c[times], c[fates], design), maintain_order=True
             )
         )
-        time, status = sheet.gather(times, order), sheet.gather(statuses, order)
+        time, fate = sheet.gather(times, order), sheet.gather(fates, order)
         strata = sheet.gather(pooled("stratum"), order) if design.stratified else None
         weight = Mass(sheet, sheet.vector(weights), sheet.scalar(lambda c: c[order].len()))
         is_own = sheet.vector(lambda c: c[order] < c[up.n])
-        fit = ProductLimit(sheet, RiskSets(sheet), lambda c: c[status] == CENSORED, weight, strata)
+        fit = ProductLimit(sheet, RiskSets(sheet), lambda c: c[fate] == CENSORED, weight, strata)
 
         def g_horizon(c: Reader) -> pl.Expr:
             at_horizon = (c[time] <= c[up.cutoff]) & ~up.ends_at(c, c[up.cutoff])
@@ -49,7 +49,7 @@ class TrainedModel(Censoring):
         def covered(c: Reader) -> pl.Expr:
             """The curve is not read beyond the other cohort's follow-up."""
             # Without a horizon, only the events that have a partner need a weight.
-            is_event = c[up.status] != CENSORED
+            is_event = c[up.fate] != CENSORED
             partnered = (c[up.time] < c[up.time].last()) | ~is_event.last()
             read_to = (
                 pl.when(c[up.cutoff].is_finite())

@@ -70,7 +70,7 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
 
 
 def _time_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
-    unknown, censored = c.time.is_null(), c.status == CENSORED
+    unknown, censored = c.time.is_null(), c.fate == CENSORED
     lost = (unknown & censored).any()
     if not design.dated:
         # A left join to a table of events leaves both null for all who had none.

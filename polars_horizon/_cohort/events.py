@@ -33,7 +33,7 @@ def problems(c: Row, design: Design) -> Iterator[pl.Expr]:
         folded = c.event.str.strip_chars().str.to_lowercase()
         yield has(
             "label_variant",
-            (c.status == COMPETING) & folded.is_in([k.strip().lower() for k in known]),
+            (c.fate == COMPETING) & folded.is_in([k.strip().lower() for k in known]),
             "label {value!r}, which would count as a competing event. It is blank, or differs from "
             "{@cause} or {@censored} only in case or spaces. Write each label one way, or as null.",
         )
@@ -43,13 +43,13 @@ def problems(c: Row, design: Design) -> Iterator[pl.Expr]:
         whole = (c.event >= 0) & (c.event % 1 == 0)
         yield has(
             "bad_code",
-            ~whole & (c.status != CENSORED),
+            ~whole & (c.fate != CENSORED),
             "value {value}. Event codes are whole numbers, with 0 for censored.",
         )
         if design.censored:
             yield has(
                 "zero_competes",
-                (c.event == 0) & (c.status == COMPETING),
+                (c.event == 0) & (c.fate == COMPETING),
                 "value {value}, which would count as a competing event. Add it to {@censored}, or "
                 "give that event another code.",
             )
@@ -80,7 +80,7 @@ def checked_across_cohorts(cohorts: Table, design: Design) -> Table:
         return cohorts
     cohorts = cohorts.scalars(
         has_other_code=lambda c: ((c.event != 1) & (c.event != 2)).any(),
-        has_competing=lambda c: ((c.status == COMPETING) & c.event.is_not_null()).any(),
+        has_competing=lambda c: ((c.fate == COMPETING) & c.event.is_not_null()).any(),
     )
     column = cohorts.column
     two_readings = pl.when(column("has_competing").any() & ~column("has_other_code").any()).then(
@@ -99,14 +99,14 @@ def _with_labels_checked(cohorts: Table, design: Design) -> Table:
     """A mistyped or unnamed label would otherwise pass for a competing event."""
 
     def not_an_event(c: Row) -> pl.Expr:
-        labels = c.event.filter(c.status == COMPETING).unique()
+        labels = c.event.filter(c.fate == COMPETING).unique()
         folded = labels.str.to_lowercase().str.replace_all(r"[\W_]", "")
         return labels.filter(folded.str.contains(_NO_EVENT)).min()
 
     cohorts = cohorts.scalars(
-        has_cause=lambda c: (c.status == CASE).any(),
-        has_censored=lambda c: (c.status == CENSORED).any(),
-        other_label=lambda c: c.event.filter(c.status == COMPETING).min(),
+        has_cause=lambda c: (c.fate == CASE).any(),
+        has_censored=lambda c: (c.fate == CENSORED).any(),
+        other_label=lambda c: c.event.filter(c.fate == COMPETING).min(),
         odd_label=not_an_event,
     )
     column, event = cohorts.column, design.subject["event"]

@@ -11,7 +11,7 @@ from .._vectors.formulas import positions
 from .._vectors.table import Row, Table
 from . import ids
 
-CENSORED, CASE, COMPETING = 0, 1, 2
+CENSORED, CASE, COMPETING = 0, 1, 2  # a subject's `fate`: how its follow-up ends
 ROUNDING = 2.0**-51
 
 
@@ -27,7 +27,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
         elif name not in ("id", "cluster", "ineligible") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
-    columns["status"] = _status(design, columns["event"]).cast(pl.UInt8)
+    columns["fate"] = _fate(design, columns["event"]).cast(pl.UInt8)
     if design.binary:
         # Cases have their event at the horizon, 0, and everyone else is followed beyond it.
         columns["time"] = 1 - columns["event"]
@@ -38,7 +38,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
     return columns
 
 
-def _status(design: Design, event: pl.Expr) -> pl.Expr:
+def _fate(design: Design, event: pl.Expr) -> pl.Expr:
     if not design.competing:
         return event != 0
     if not isinstance(design.cause, str):
@@ -62,7 +62,7 @@ def required(design: Design) -> list[str]:
 def carried(design: Design) -> list[str]:
     """The vectors that later steps use."""
     names = design.subject_like("entry", "observable", "weight", "cluster", "covariate_", "g_time")
-    return ["time", "status", *names, *["stratum"] * design.stratified]
+    return ["time", "fate", *names, *["stratum"] * design.stratified]
 
 
 def at_landmarks(cohorts: Table, design: Design) -> Table:
@@ -127,7 +127,7 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
 
     ordered = cohorts.vectors(
         order=lambda c: (
-            time_key(c.time, c.status, design).arg_sort().head(c.time.len() * c.problem.is_null())
+            time_key(c.time, c.fate, design).arg_sort().head(c.time.len() * c.problem.is_null())
         )
     )
     if design.selective or design.missing == "drop":
@@ -146,9 +146,9 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
     ).gather([*carried(design), *["id"] * ("id" in design.subject)], "order")
 
 
-def time_key(time: pl.Expr, status: pl.Expr, design: Design) -> pl.Expr:
-    """Integers that sort as (time, status) does, far faster than a sort on two keys."""
+def time_key(time: pl.Expr, fate: pl.Expr, design: Design) -> pl.Expr:
+    """Integers that sort as (time, fate) does, far faster than a sort on two keys."""
     if design.competing:
-        return time.rank("dense").cast(pl.Int64) * 3 + (status + 2) % 3
-    # A time's bits sort as it does, and its unused sign bit makes room for the status.
-    return time.reinterpret(dtype=pl.UInt64) * 2 + (1 - status)
+        return time.rank("dense").cast(pl.Int64) * 3 + (fate + 2) % 3
+    # A time's bits sort as it does, and its unused sign bit makes room for the fate.
+    return time.reinterpret(dtype=pl.UInt64) * 2 + (1 - fate)

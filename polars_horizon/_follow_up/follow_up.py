@@ -24,7 +24,7 @@ class FollowUp:
         self.inputs, self.design, self.sheet = inputs, inputs.design, inputs.sheet
         self.cutoff_low, self.cutoff = inputs.cutoff_low, inputs.cutoff
         cohorts = inputs.cohorts
-        self.time, self.status = cohorts.vector("time"), cohorts.vector("status")
+        self.time, self.fate = cohorts.vector("time"), cohorts.vector("fate")
         self.entry = cohorts.vector("entry") if self.design.delayed else None
         self.n = cohorts.scalar("n")
         if self.design.mature and not self.design.has_horizon:
@@ -101,7 +101,7 @@ class FollowUp:
     @cached_property
     def _events_before(self) -> Vector:
         return self.sheet.vector(
-            lambda c: running_count((c[self.status] != CENSORED).cast(pl.UInt32))
+            lambda c: running_count((c[self.fate] != CENSORED).cast(pl.UInt32))
         )
 
     def ends_at(self, c: Reader, cutoff: pl.Expr) -> pl.Expr:
@@ -138,7 +138,7 @@ class FollowUp:
         return pl.int_range(first, first + c.length(self.n)) < 0
 
     def is_case(self, c: Reader) -> pl.Expr:
-        return (c[self.status] == CASE) & self.past(c)
+        return (c[self.fate] == CASE) & self.past(c)
 
     def is_event_free(self, c: Reader) -> pl.Expr:
         """Whether each subject is under observation just after the horizon."""
@@ -155,10 +155,8 @@ class FollowUp:
     def competing_at(self) -> Vector:
         return self._past_with(COMPETING)
 
-    def _past_with(self, status: int) -> Vector:
-        return self.sheet.vector(
-            lambda c: (c[self.status].head(c[self.n_past]) == status).arg_true()
-        )
+    def _past_with(self, fate: int) -> Vector:
+        return self.sheet.vector(lambda c: (c[self.fate].head(c[self.n_past]) == fate).arg_true())
 
     def _last_at_risk(self, weight: Mass, strata: Vector | None) -> Vector:
         """Whether a subject leaves nobody at risk in its stratum."""
@@ -178,7 +176,7 @@ class FollowUp:
         A stratum in which nobody at all is censored is complete, and needs nobody at the horizon.
         """
         if strata is None and self.entry is None and self.weight.is_uniform:
-            complete = self.sheet.scalar(lambda c: (c[self.status] != CENSORED).all())
+            complete = self.sheet.scalar(lambda c: (c[self.fate] != CENSORED).all())
             return self.sheet.scalar(lambda c: c[complete] | (c[self.n_past] < c[self.n]))
         last = self._last_at_risk(self.weight, strata)
 
@@ -187,7 +185,7 @@ class FollowUp:
                 return within(None if strata is None else c[strata], pl.Expr.any, holds & counts)
 
             counts, place = c[self.weight] > 0, positions(c[last]).cast(pl.Int64)
-            leaves_gap = anyone(c[self.status] == CENSORED)
+            leaves_gap = anyone(c[self.fate] == CENSORED)
             if self.entry is not None:
                 groups = None if strata is None else c[strata]
                 leaves_gap |= place < within(groups, pl.Expr.max, pl.when(counts).then(place))

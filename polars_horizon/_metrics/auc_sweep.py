@@ -34,8 +34,8 @@ def wins(cells: Cells) -> Scalar:
     listed = pl.lit(pl.Series([clock.number(horizon) for horizon in design.horizons]))
     cutoff = cutoffs(design, listed)["cutoff"]
     stops = cells.vector(lambda c: up.count_past(c, cutoff, cutoff).unique().sort())
-    periods = cells.vector(lambda c: c[stops].search_sorted(positions(c[up.status]), "right"))
-    masses = cells.vector(lambda c: ratio(c[up.status] == CASE, c[cells.censoring.g]))
+    periods = cells.vector(lambda c: c[stops].search_sorted(positions(c[up.fate]), "right"))
+    masses = cells.vector(lambda c: ratio(c[up.fate] == CASE, c[cells.censoring.g]))
     unsorted = cells.shared(keys_of, cells.everyone.scores)
     order = cells.vector(lambda c: c[unsorted].arg_sort())
     keys, period, mass = (sheet.gather(vector, order) for vector in (unsorted, periods, masses))

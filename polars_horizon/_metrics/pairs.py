@@ -89,7 +89,7 @@ def ranks(cells: Cells) -> Vector:
 def all_cases(cells: Cells) -> Cases:
     """Whatever their time."""
     up = cells.follow_up
-    return _cases(cells, cells.vector(lambda c: (c[up.status] == CASE).arg_true()))
+    return _cases(cells, cells.vector(lambda c: (c[up.fate] == CASE).arg_true()))
 
 
 def past_cases(cells: Cells) -> Cases:
@@ -125,7 +125,7 @@ def _by_score(cells: Cells) -> tuple[Vector, Vector, Vector]:
     keys = cells.shared(keys_of, cells.everyone.scores)
     order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
     repeats = cells.vector(
-        lambda c: ((c[up.time] == c[up.time].shift()) & (c[up.status] == CASE)).fill_null(False)
+        lambda c: ((c[up.time] == c[up.time].shift()) & (c[up.fate] == CASE)).fill_null(False)
     )
     moment = cells.vector(lambda c: (~c[repeats]).cum_sum())
     ordered = sheet.gather(keys, order)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from .._base.errors import horizon_errors
+from .._base.extras import extra
 from .._input.frames import to_polars
 from .._results.method import ArrowStream
-from .extra import plot_extra
 
 if TYPE_CHECKING:
     from .canvas import Chart
@@ -70,7 +70,7 @@ def plot(
         >>> type(chart).__name__
         'LayerChart'
     """
-    with plot_extra():
+    with extra("plot", "Plots and reports"):
         from .canvas import Style, finished
         from .draw import draw
     with horizon_errors():

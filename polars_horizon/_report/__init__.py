@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from .._base.errors import HorizonError, horizon_errors
+from .._base.extras import extra
 from .._base.files import replacing
 from .._inference.pooling import Pool
 from .._inference.weightings import Weighting
 from .._input.columns import IntoColumn
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._plot.extra import plot_extra
 from .._results.method import ArrowStream, received, takes_vocabulary
 from .._results.tables import Interval
 from .analysis import Analysis
@@ -67,7 +67,7 @@ def report(
         ...     cohort.horizon.report(f"{folder}/report.html", horizon=4).name
         'report.html'
     """
-    with plot_extra():
+    with extra("plot", "Plots and reports"):
         from .page import render
     target = Path(path)
     if target.is_dir() or not target.parent.is_dir():

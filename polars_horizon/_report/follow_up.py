@@ -13,11 +13,11 @@ from .call import Call
 def follow_up(call: Call) -> pl.DataFrame:
     """Each cohort's size, events and, by reverse Kaplan-Meier, median follow-up."""
     design = call.design
-    vectors = ["time", "status", *design.subject_like("entry", "cluster")]
+    vectors = ["time", "fate", *design.subject_like("entry", "cluster")]
     subjects = assemble(call.frame, design).cohorts.frame.select(*design.cohort_keys, *vectors)
     starts = [pl.col("entry")] * design.delayed
     starts += [landmark_time(design)] if design.has_landmark else []
-    length, status = pl.col("time") - pl.max_horizontal(*starts, 0), pl.col("status")
+    length, fate = pl.col("time") - pl.max_horizontal(*starts, 0), pl.col("fate")
 
     # Events leave before tied censorings.
     censored = pl.col("censored").cast(pl.Float64)
@@ -29,14 +29,14 @@ def follow_up(call: Call) -> pl.DataFrame:
     return (
         subjects.explode(vectors)
         .drop_nulls("time")
-        .with_columns(length=length, censored=status == CENSORED)
+        .with_columns(length=length, censored=fate == CENSORED)
         .sort("length", "censored")
         .group_by(*design.cohort_keys, _whole=pl.lit(0))
         .agg(
             n_rows=pl.len(),
             n_units=pl.col("cluster").n_unique() if "cluster" in vectors else pl.len(),
-            n_events=(status == CASE).sum(),
-            n_others=(status == COMPETING).sum(),
+            n_events=(fate == CASE).sum(),
+            n_others=(fate == COMPETING).sum(),
             median_follow_up=median,
         )
         .rename(dict(zip(design.cohort_keys, names, strict=True)))

@@ -72,8 +72,8 @@ def diagnose(frame: Frame, risk: Risk = "risk", **options: Unpack[Vocabulary]) -
 def _counts(cells: Cells) -> dict[str, Scalar]:
     up, design, own = cells.follow_up, cells.design, dict(cells.counts)
 
-    def ended(status: int) -> Scalar:
-        return cells.count(lambda c: up.past(c) & (c[up.status] == status))
+    def ended(fate: int) -> Scalar:
+        return cells.count(lambda c: up.past(c) & (c[up.fate] == fate))
 
     counts = {name: own.pop(name) for name in ("n", "n_cases", "n_controls")}
     counts |= {"n_competing": ended(COMPETING), "n_censored": ended(CENSORED)}
@@ -156,9 +156,7 @@ def _flags(cells: Cells, shown: dict[str, Scalar]) -> dict[str, Scalar]:
             c[censoring_trend(cells)].abs().fill_nan(0) > _CLEAR_TREND if tested else pl.lit(False)
         ),
         "beyond_follow_up": lambda c: c[up.cutoff_low] > c[up.time].max(),
-        "no_censoring": lambda c: (
-            (c[up.status] != CENSORED).all() & (c[up.status] == COMPETING).any()
-        ),
+        "no_censoring": lambda c: (c[up.fate] != CENSORED).all() & (c[up.fate] == COMPETING).any(),
         "constant_risk": lambda c: c[shown["risk_min"]] == c[shown["risk_max"]],
     }
     return {name: cells.scalar(formula) for name, formula in raised.items()}
