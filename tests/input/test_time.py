@@ -37,7 +37,7 @@ def test_dates_among_timestamps(start, event, time, status, zone):
     data = pl.DataFrame({"start": [start], "on": [event]})
     data = data.with_columns(pl.col(pl.Datetime).dt.replace_time_zone(zone))
     cohort = cohort_of(data, time=ph.Dates("start", "on", until=date(2025, 1, 31)))
-    assert (cohort["time"], cohort["status"]) == ([time / TICK], [status])
+    assert (cohort["time"], cohort["fate"]) == ([time / TICK], [status])
 
 
 def test_a_day_whose_midnight_the_clocks_skip():
