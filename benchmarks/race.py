@@ -1,10 +1,8 @@
 """Time calls side by side, check that their answers agree, and print a Markdown table."""
 
 import argparse
-import multiprocessing
 import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 from operator import itemgetter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -67,19 +65,6 @@ def timed(call):
         runs, best = runs + 1, min(best, seconds)
         spent, busy = spent + seconds, busy + seconds * cores
     return Timing(best, answer, busy / spent)
-
-
-def _with_peak(function, *arguments):
-    return function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-
-
-def in_new_process(function, *arguments):
-    """The result, and the process's peak memory in GB."""
-    # A spawned process would inherit this one's peak. One forked from an empty server does not.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([])
-    with ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(_with_peak, function, *arguments).result()
 
 
 def heading(title, columns=("Eager", "Lazy", "Cores"), last="Compared with"):

@@ -4,6 +4,7 @@ Each job runs once, in a process of its own, whose peak includes Python and the 
 """
 
 import tempfile
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import logs
 import numpy as np
 import polars as pl
 from cohorts import cohort
-from race import at_most, heading, in_new_process, once, row, run, shown, sized
+from memory import CEILING, in_new_process
+from race import at_most, heading, once, row, run, shown, sized
 
 import polars_horizon as ph
 
@@ -19,7 +21,11 @@ COLUMNS = ["Time", "Cores"], "Peak memory"
 
 
 def _job(title, function, *arguments, limit=None, base=None):
-    timing, peak = in_new_process(function, *arguments)
+    try:
+        timing, peak = in_new_process(function, *arguments)
+    except BrokenProcessPool:
+        row(title, "", "", f"**Stopped at {CEILING} GB, or crashed**")
+        return None
     # The outermost thresholds of a small cohort have no interval.
     assert timing.answer["status"].is_in(["ok", "degenerate"]).all(), title
     notes = [at_most(peak, "GB", limit)]
@@ -73,8 +79,9 @@ def log():
         in_new_process(_write_log, folder, sized(1_000_000, 10_000))
         ready = _job("50 million rows, outcomes ready", _score_log, folder, True)
         joined = _job("From a `ph.EventLog`", _score_log, folder, False, limit=4, base=ready)
-    checked = ["estimate", "se"]
-    np.testing.assert_allclose(joined.answer[checked], ready.answer[checked], atol=1e-9)
+    if ready and joined:
+        checked = ["estimate", "se"]
+        np.testing.assert_allclose(joined.answer[checked], ready.answer[checked], atol=1e-9)
 
 
 def _one_score(query, n, horizons):
