@@ -62,11 +62,14 @@ def read_long(
     # One grouping takes all that is needed: beside a second, the engine would buffer every row.
     # As structs, the values stay together without the cost of keeping the rows' order.
     entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
-    new = pl.struct("id", "key", *facts).filter("is_new").implode(maintain_order=False).alias("new")
+    # Only the codes of text cannot be worked out again.
+    stored = ["key"] * (design.paired and design.subject["id"].dtype == pl.String)
+    new = pl.struct("id", *stored, *facts).filter("is_new")
+    new = new.implode(maintain_order=False).alias("new")
     grouped = aggregate(rows, list(design.keys), entries, new, block_problem).cache()
     blocks = grouped.drop("new")
 
-    columns = {"id": pl.col("id"), "key": pl.col("key")}
+    columns = {"id": pl.col("id"), "key": pl.col("key") if stored else key}
     columns |= subjects.canonical(design, {name: pl.col(name) for name in design.subject})
     distinct = grouped.select(*keys, "new").explode("new").unnest("new").select(*keys, **columns)
     if design.missing == "drop":

@@ -24,13 +24,15 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
             value = clock.as_number(value, column.dtype)
         elif name.startswith("stratum_") or (name != "id" and is_text(column.dtype)):
             value = as_string(value, column.dtype)
+        elif name == "event" and column.dtype == pl.Boolean:
+            value = value.cast(pl.UInt8)
         elif name not in ("id", "cluster", "ineligible") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
     columns["fate"] = _fate(design, columns["event"]).cast(pl.UInt8)
     if design.binary:
         # Cases have their event at the horizon, 0, and everyone else is followed beyond it.
-        columns["time"] = 1 - columns["event"]
+        columns["time"] = 1 - columns["event"].cast(pl.Float64)
     if design.stratified:
         parts = [columns[name] for name in design.subject_like("stratum_")]
         # A null part is dropped or raised later. Until then, every subject needs some stratum.
@@ -42,7 +44,7 @@ def _fate(design: Design, event: pl.Expr) -> pl.Expr:
     if not design.competing:
         return event != 0
     if not isinstance(design.cause, str):
-        censored = event.is_in([float(code) for code in design.censored or [0]])
+        censored = event.cast(pl.Float64).is_in([float(code) for code in design.censored or [0]])
     elif design.censored is None:
         censored = event.str.to_lowercase().is_in(CENSORED_LABELS)
     else:

@@ -40,7 +40,10 @@ def laid_out(study: Study, draws: Table | None = None) -> Inputs:
     cohorts = Layer(study.cohorts, keys=keys)
     score_keys = [key for key in design.cell_keys if not (shared and key == "horizon")]
     scores = Layer(study.scores, MODEL if shared else MODEL | HORIZON, score_keys)
-    horizons = [_horizons(study)] if design.has_horizon else []
+    # With one model, work at a horizon has nobody to share it with, and is better not kept.
+    alone = design.model_keys == ["model"] and len({p.model for p in design.predictions}) == 1
+    alone = alone and not shared and "repeat" not in design.keys
+    horizons = [_horizons(study)] if design.has_horizon and not alone else []
     # The longer axis streams, so that its vectors are never all in memory.
     by_horizon = shared and len(design.horizons) > max(len(design.predictions), _MANY_HORIZONS)
     layers = [*horizons, scores] if by_horizon else [scores, *horizons]
@@ -54,8 +57,11 @@ def laid_out(study: Study, draws: Table | None = None) -> Inputs:
         return sheet.of_lists(_reading(expression, read))
 
     horizon = None
-    if horizons:
-        key, number = horizons[0].scalar("horizon"), subjects.key_as_number(design, "horizon")
+    if design.has_horizon:
+        key, number = (
+            (horizons or [scores])[0].scalar("horizon"),
+            subjects.key_as_number(design, "horizon"),
+        )
         horizon, cutoffs = of_keys(number, key), subjects.cutoffs(design, number)
         high = of_keys(cutoffs["cutoff"], key, *landmark)
         low = of_keys(cutoffs["cutoff_low"], key, *landmark) if landmark else high

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import length_hint
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 import polars as pl
@@ -14,6 +15,7 @@ from .._input.censoring import Cox
 from .._input.columns import Frame
 from .._input.frames import keeping_categories, to_polars
 from .._input.vocabulary import DEFAULTS, Vocabulary
+from .._vectors.table import BATCH_ENTRIES
 
 P = ParamSpec("P")
 Options = TypeVar("Options", bound=Mapping[str, Any])
@@ -49,9 +51,21 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
         if isinstance(frame, pl.LazyFrame):
             return result
         with horizon_errors():
-            return result.collect(engine="in-memory" if frame.height < _FEW_ROWS else "streaming")
+            return result.collect(engine="in-memory" if _is_light(frame, kwargs) else "streaming")
 
     return cast("Method[P]", call)
+
+
+def _is_light(frame: pl.DataFrame, options: Mapping[str, Any]) -> bool:
+    """Whether the work fits in memory all at once, where it is done sooner."""
+    work = frame.height
+    for name in ("horizon", "landmark", "thresholds", "bins"):
+        listed = options.get(name)
+        if name == "bins" and isinstance(listed, int):
+            work *= listed
+        elif isinstance(listed, Iterable) and not isinstance(listed, str):
+            work *= length_hint(listed, BATCH_ENTRIES)
+    return frame.height < _FEW_ROWS and work < BATCH_ENTRIES
 
 
 def received(given: Any, options: Options) -> tuple[Frame, Options]:
