@@ -17,7 +17,8 @@ import polars as pl
 
 from .._base.errors import guard, problem, text
 from .._input.design import Design
-from .._vectors.table import Row, Table, aggregate, emptied, over
+from .._vectors.formulas import within
+from .._vectors.table import Row, Table, aggregate, emptied
 from . import checks, ids, subjects, trends
 
 FILL_OR_SKIP = (
@@ -55,9 +56,12 @@ def read_long(
         rows = rows.with_columns(id=rank)
     facts = [name for name in design.subject if name != "id"]
     hashes = (pl.col(name).hash(k) for k, name in enumerate(["key", *facts, *keys]))
-    key = pl.col("id") if fixed_order else ids.sort_key(pl.col("id"), design)
+
+    def key_of(given: pl.Expr) -> pl.Expr:
+        return given if fixed_order else ids.sort_key(given, design)
+
     is_new = reduce(operator.xor, hashes).is_first_distinct()
-    rows = rows.with_columns(key=key).with_columns(is_new=is_new)
+    rows = rows.with_columns(key=key_of(pl.col("id"))).with_columns(is_new=is_new)
 
     # One grouping takes all that is needed: beside a second, the engine would buffer every row.
     # As structs, the values stay together without the cost of keeping the rows' order.
@@ -66,16 +70,27 @@ def read_long(
     stored = ["key"] * (design.paired and design.subject["id"].dtype == pl.String)
     new = pl.struct("id", *stored, *facts).filter("is_new")
     new = new.implode(maintain_order=False).alias("new")
-    grouped = aggregate(rows, list(design.keys), entries, new, block_problem).cache()
+    grouped = aggregate(rows, list(design.keys), entries, new, block_problem)
+    checksum = pl.col("entries").list.agg(pl.element().struct.field("key").hash().sum())
+    grouped = grouped.with_columns(block_checksum=checksum).cache()
     blocks = grouped.drop("new")
 
-    columns = {"id": pl.col("id"), "key": pl.col("key") if stored else key}
-    columns |= subjects.canonical(design, {name: pl.col(name) for name in design.subject})
-    distinct = grouped.select(*keys, "new").explode("new").unnest("new").select(*keys, **columns)
+    member = pl.element().struct
+    columns = {"id": member.field("id")}
+    columns["key"] = member.field("key") if stored else key_of(member.field("id"))
+    columns |= subjects.canonical(design, {name: member.field(name) for name in design.subject})
+    met = aggregate(grouped, keys, pl.col("new").explode(keep_nulls=False))
+    roster = Table(met)
+    if keys and not design.is_small:
+        roster = roster.in_batches(pl.col("new").list.len())
+    roster = roster.with_lists(**{n: pl.col("new").list.eval(v) for n, v in columns.items()})
+    roster = roster.vectors(by_key=lambda c: c.key.arg_sort())
     if design.missing == "drop":
-        distinct = _one_row_if_incomplete(distinct, design, [*keys, "key"])
-    roster = aggregate(distinct.sort("key"), keys, pl.col(*columns))
-    roster_table = _if_consistent(Table(roster, frozenset(columns)), blocks, design)
+        roster = roster.vectors(
+            by_key=lambda c: c.by_key.filter(_stays(c, design).gather(c.by_key))
+        )
+    roster = roster.gather(columns, "by_key").select(*keys, *columns)
+    roster_table = _if_consistent(roster, blocks, design)
     return Reading(
         roster_table,
         _aligned(Table(blocks), roster_table, design, scores),
@@ -83,12 +98,10 @@ def read_long(
     )
 
 
-def _one_row_if_incomplete(
-    distinct: pl.LazyFrame, design: Design, subject: list[str]
-) -> pl.LazyFrame:
+def _stays(c: Row, design: Design) -> pl.Expr:
     """A value that is missing from any row of a subject makes the whole subject missing."""
-    gap = pl.any_horizontal(pl.col(subjects.required(design)).is_null())
-    return distinct.filter(over(~gap.any() | (gap & gap.is_first_distinct()), subject))
+    gap = pl.any_horizontal(c[name].is_null() for name in subjects.required(design))
+    return within(c.key, lambda own: ~own.any() | (own & own.is_first_distinct()), gap)
 
 
 def _if_consistent(roster: Table, blocks: pl.LazyFrame, design: Design) -> Table:
@@ -97,8 +110,9 @@ def _if_consistent(roster: Table, blocks: pl.LazyFrame, design: Design) -> Table
     Lining up such blocks could exhaust the memory before any later check had its turn.
     """
     keys = design.keys_like("by_", "landmark")
-    sizes = blocks.select(*keys, size=pl.col("entries").list.len())
+    sizes = blocks.select(*keys, "block_checksum", size=pl.col("entries").list.len())
     summary = [pl.mean("size").alias("usual"), pl.max("size").alias("largest")]
+    summary.append(pl.col("block_checksum").drop_nulls().unique().alias("checksums"))
     if (swaps := trends.across_blocks(blocks, design)) is not None:
         sizes = pl.concat([sizes, swaps], how="diagonal")
         summary.append(pl.col("swap").min())
@@ -164,10 +178,12 @@ def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) ->
         **{name: entries.eval(entry.struct.field(name)) for name in scores},
     )
     blocks = blocks.vectors(at=lambda c: c.held.arg_sort())
-    blocks = blocks.join(roster.select(*keys, "id", "key", "checksum"), keys)
 
     # Only an irregular block needs its ids looked up.
-    blocks = blocks.scalars(irregular=lambda c: c.held.hash().sum() != c.checksum)
+    needed = pl.col("checksums") != pl.concat_list("checksum")
+    roster = roster.with_lists(**{n: emptied(pl.col(n), unless=needed) for n in ("id", "key")})
+    blocks = blocks.join(roster.select(*keys, "id", "key", "checksum"), keys)
+    blocks = blocks.with_columns(irregular=pl.col("block_checksum") != pl.col("checksum"))
     blocks = blocks.replace_where("irregular", held=lambda c: c.held.gather(c.at))
     blocks = blocks.alias(count="at").replace_where(
         "irregular",
