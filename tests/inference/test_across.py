@@ -10,6 +10,7 @@ import pytest
 from helpers import ALL, WIDE, assert_same, close, refused, scrambled, tied_cohort, to_long
 
 import polars_horizon as ph
+from polars_horizon._inference import maxima
 
 COHORT = tied_cohort(60).sort("id")
 ONE = {"risk": "a2", "horizon": 2}
@@ -176,7 +177,8 @@ def test_the_bootstrap_draws_a_unit_once_for_all_its_cohorts(unit):
     assert result["se"].item() == close(np.std(replicates, ddof=1), 1e-9)
 
 
-def test_a_band_over_months_has_their_correlations():
+def test_a_band_over_months_has_their_correlations(monkeypatch):
+    monkeypatch.setattr(maxima, "_BLOCK", 50)  # a few subjects at a time
     influence = np.array([by_unit(part, "ipa", "id")[1] for part in THREE.partition_by("month")])
 
     def critical(rows):

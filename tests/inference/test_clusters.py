@@ -65,6 +65,17 @@ def test_the_bootstrap_of_few_clusters_reaches_as_far_as_t():
     assert (p >= 2 * stats.t.sf(abs(estimate / se), 4) - 1e-9).all()
 
 
+def test_so_do_its_band_and_its_leaderboard():
+    options = {"horizon": 4, "cluster": "centre", "ci": ph.Bootstrap(replicates=50)}
+    each = COHORT.horizon.evaluate("ipa", risk=["a4", "b4"], band="model", **options)
+    critical = (each["band_upper"] - each["estimate"]) / each["se"] / np.sqrt(5 / 4)
+    assert (critical > stats.t.ppf(0.975, 4) + 0.01).all()
+    lead = COHORT.horizon.compare(risk=["a4", "b4"], **options).row(0, named=True)
+    p = stats.t.sf(abs(lead["estimate"]) / lead["se"] / np.sqrt(5 / 4), 4)
+    board = COHORT.horizon.leaderboard(risk=["a4", "b4"], **options).sort("rank")
+    assert board["p_best"].to_list() == close([1 - p, p], 1e-9)
+
+
 def test_intervals_need_no_python_in_the_plan():
     lazy, options = COHORT.lazy(), {"risk": WIDE, "cluster": "centre"}
     for more in ({"pool": ph.Mean("site")}, {"across": "site", "margin": 0.1}):

@@ -83,19 +83,23 @@ def test_cohorts_without_an_interval_are_left_out():
     assert few.select("estimate", "lower", "prediction_lower").count().row(0) == (2, 1, 0)
 
 
-def test_the_leaderboard_equals_its_definition():
-    cohort, models = tied_cohort(50), ["a2", "a4", "b2", "b4"]
+@pytest.mark.parametrize("n_more", [0, 40])
+def test_the_leaderboard_equals_its_definition(n_more):
+    risks = np.random.default_rng(1).uniform(0.2, 0.7, (n_more, 50))
+    more = {f"c{k:02}": risk for k, risk in enumerate(risks)}
+    cohort, models = tied_cohort(50).with_columns(**more), ["a2", "a4", "b2", "b4", *more]
     cells = [definition.cell(cohort, model, 4) for model in models]
     merit = -np.array([cell.brier() for cell in cells])
-    influence = np.array([cell.influence("brier") for cell in cells]) * np.sqrt(50 / 49)
+    influence = cells[0].influence(lambda moved: np.array([moved.brier(c.risk) for c in cells]))
+    influence = influence.T * np.sqrt(50 / 49)
     board = cohort.horizon.leaderboard("brier", risk=models, horizon=4, ci=0.8)
     assert board["rank"].to_list() == list(stats.rankdata(-merit))
-    noise = np.random.default_rng(0).normal(size=(50, 40_000))
+    errors = influence @ np.random.default_rng(0).normal(size=(50, 40_000))
     for j, p_best in enumerate(board["p_best"]):
-        leads = np.delete(influence - influence[j], j, axis=0)
-        se = np.linalg.norm(leads, axis=1)
+        leads = np.delete(errors - errors[j], j, axis=0)
+        se = np.linalg.norm(np.delete(influence - influence[j], j, axis=0), axis=1)
         largest = (np.delete(merit - merit[j], j) / se).max()
-        expected = np.mean((leads @ noise / se[:, None]).max(axis=0) >= largest)
+        expected = np.mean((leads / se[:, None]).max(axis=0) >= largest)
         assert p_best == close(expected, 0.015)
     assert board["may_be_best"].equals(board["p_best"] > 0.2)
     scores = cohort.horizon.brier(models, horizon=4, ci=0.8, band="model")

@@ -1,5 +1,6 @@
 """Intervals, contrasts, averages, repeats, bands and the bootstrap."""
 
+from datetime import date, timedelta
 from statistics import NormalDist
 
 import definition
@@ -10,11 +11,15 @@ from helpers import ALL, WIDE, assert_same, binary, close, scrambled, tied_cohor
 from scipy import stats
 
 import polars_horizon as ph
-from polars_horizon._inference import bootstrap
+from polars_horizon._inference import bootstrap, maxima
 
 COHORT = tied_cohort(150)
 LONG = to_long(COHORT)
 Z = NormalDist().inv_cdf(0.95)
+
+
+def drawn(size, replicate, seed=0):
+    return np.random.PCG64([seed, replicate]).random_raw(size) % np.uint64(size)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +152,8 @@ def test_identical_repeats_change_nothing(ci):
     assert_same(twice.horizon.compare(repeat="run", **options), LONG.horizon.compare(**options))
 
 
-def test_a_band_has_the_critical_value_of_the_correlations():
+def test_a_band_has_the_critical_value_of_the_correlations(monkeypatch):
+    monkeypatch.setattr(maxima, "_BLOCK", 50)  # 25 subjects at a time
     cohort, horizons = tied_cohort(60), [2, 4]
     influence = np.array([definition.cell(cohort, f"a{h}", h).influence("ipa") for h in horizons])
     draws = np.random.default_rng(1).multivariate_normal([0, 0], np.corrcoef(influence), 400_000)
@@ -166,7 +172,7 @@ def test_the_bootstrap_is_the_estimate_on_resampled_rows(cluster):
     size, replicates = int(unit.max()) + 1, []
     options = {"risk": WIDE, "average": ph.EventWeighted(), "censoring": ph.Cox("z")}
     for replicate in range(12):
-        picks = np.random.PCG64([5, replicate]).random_raw(size) % np.uint64(size)
+        picks = drawn(size, replicate, seed=5)
         rows = np.concatenate([np.flatnonzero(unit == pick) for pick in picks])
         replicates.append(
             cohort[rows].horizon.compare(id=None, ci=None, **options)["estimate"].item()
@@ -200,6 +206,18 @@ def test_the_bootstrap_needs_no_id_to_be_reproducible():
     assert (run(data, seed=1)["se"] != run(data)["se"]).all()
 
 
+@pytest.mark.parametrize(("n_undefined", "status"), [(1, "ok"), (2, "unstable_bootstrap")])
+def test_one_replicate_in_twenty_may_be_undefined(n_undefined, status):
+    data = binary([0.6, 0.3, 0.8], [0.1, 0.7] * 10).with_row_index("id")
+    seed = next(
+        seed
+        for seed in range(100)
+        if sum(drawn(23, replicate, seed).min() >= 3 for replicate in range(20)) == n_undefined
+    )
+    result = data.horizon.auc(outcome="y", ci=ph.Bootstrap(replicates=20, seed=seed))
+    assert result["status"].item() == status
+
+
 def test_too_many_undefined_replicates():
     result = binary([0.6], [0.1, 0.7] * 10).horizon.auc(
         outcome="y", ci=ph.Bootstrap(replicates=100)
@@ -219,8 +237,8 @@ def test_the_bootstrap_keeps_sampling_weights_in_every_batch(monkeypatch):
     monkeypatch.setattr(bootstrap, "_BATCH_SCORES", 1000)  # three replicates
     cohort, replicates = COHORT.sort("id"), []
     for replicate in range(10):
-        drawn = cohort[np.random.PCG64([0, replicate]).random_raw(150) % np.uint64(150)]
-        a, b = (definition.cell(drawn, risk, 2, weighted=True).auc() for risk in ("a2", "b2"))
+        rows = cohort[drawn(150, replicate)]
+        a, b = (definition.cell(rows, risk, 2, weighted=True).auc() for risk in ("a2", "b2"))
         replicates.append(b - a)
     result = cohort.horizon.compare(
         risk=["a2", "b2"], horizon=2, weight="w", ci=ph.Bootstrap(replicates=10)
@@ -229,6 +247,31 @@ def test_the_bootstrap_keeps_sampling_weights_in_every_batch(monkeypatch):
     assert result.select("se", "p_value").row(0) == close(
         (np.std(replicates, ddof=1), min(2 * (beyond + 1) / 11, 1)), 1e-9
     )
+
+
+def test_the_bootstrap_refits_delayed_entry():
+    cohort, metrics = COHORT.sort("id"), ["auc", "brier", "oe_ratio", "uno_c"]
+    cells = [definition.cell(cohort[drawn(150, k)], "a4", 4, delayed=True) for k in range(5)]
+    replicates = [[cell.estimate(metric) for metric in metrics] for cell in cells]
+    result = cohort.horizon.evaluate(
+        metrics, risk="a4", horizon=4, entry="entry", ci=ph.Bootstrap(replicates=5)
+    )
+    assert result["se"].to_numpy() == close(np.std(replicates, axis=0, ddof=1), 1e-9)
+
+
+def test_the_bootstrap_scores_only_mature_predictions():
+    start, until = pl.date(2024, 1, 1 + pl.col("id") % 9), date(2024, 1, 11)
+    log = COHORT.sort("id").with_columns(start=start, died=start + pl.duration(days="time"))
+    samples = [log[drawn(150, k)].filter(start + timedelta(days=4) <= until) for k in range(5)]
+    replicates = [((rows["a4"] - (rows["time"] <= 4)) ** 2).mean() for rows in samples]
+    result = log.horizon.brier(
+        "a4",
+        time=ph.Dates("start", "died", until=until),
+        horizon="4d",
+        censoring=ph.Mature(),
+        ci=ph.Bootstrap(replicates=5),
+    )
+    assert result["se"].item() == close(np.std(replicates, ddof=1))
 
 
 def test_a_bootstrap_p_value_is_never_zero():
