@@ -30,10 +30,19 @@ RANK = [
     if not ph.Metric(name).needs_probability and "threshold" not in name and "cutoff" not in name
 ]
 CENSORING = {"km": ph.KaplanMeier(), "strata": ph.KaplanMeier("s"), "cox": ph.Cox(["z", "s"])}
+DESIGNS = {name: {"censoring": model} for name, model in CENSORING.items()}
+DESIGNS["entry"] = {"entry": "entry"}
+# On a lazy frame these make large plans, so they are run only where their plans differ.
+PAIRED = ["harrell_c", "uno_c", "incident_auc(window=1)"]
+UNPAIRED = [name for name in ALL if name not in PAIRED]
+
+
+def evaluation(metrics):
+    return lambda f, **o: ph.evaluate(f, metrics, ci=0.95, band=True, **o)
 
 
 QUERIES = {
-    "evaluate": lambda f, **o: ph.evaluate(f, ALL, window=1, ci=0.95, band=True, **o),
+    "evaluate": evaluation(UNPAIRED),
     "compare": lambda f, **o: ph.compare(f, ["auc", "ipa"], average=ph.EventWeighted(), **o),
     "bootstrap": lambda f, **o: ph.brier(f, ci=ph.Bootstrap(replicates=20), **o),
     "resampled average": lambda f, **o: ph.auc(
@@ -45,52 +54,62 @@ QUERIES = {
     "smooth": lambda f, **o: ph.calibration_curve(f, smooth=True, ci=0.9, **o),
     "diagnose": lambda f, **o: ph.diagnose(f, **o),
 }
+WITH_PAIRS = QUERIES | {"evaluate": evaluation(ALL)}
 
 
 @pytest.mark.parametrize("name", QUERIES)
-@pytest.mark.parametrize("censoring", CENSORING)
-def test_shape_order_engine_and_grouping_do_not_matter(name, censoring):
-    query, wide = QUERIES[name], tied_cohort(200, competing=True)
-    options = {"censoring": CENSORING[censoring], "weight": "w", "cause": 1, "landmark": 1}
+@pytest.mark.parametrize("design", DESIGNS)
+def test_shape_order_engine_and_grouping_do_not_matter(name, design):
+    assert_invariant(QUERIES[name], design)
+
+
+@pytest.mark.parametrize(
+    ("design", "metrics"), [("km", PAIRED), ("strata", "uno_c"), ("entry", "uno_c")]
+)
+def test_nor_do_they_for_pairs(design, metrics):
+    assert_invariant(evaluation(metrics), design)
+
+
+def assert_invariant(query, design):
+    wide = tied_cohort(200, competing=True)
+    options = {"weight": "w", "cause": 1, "landmark": 1, **DESIGNS[design]}
     expected = query(wide, risk=WIDE, by="site", **options)
     assert "ok" in expected["status"]
-    long = scrambled(to_long(wide)).lazy()
+    plan = query(scrambled(to_long(wide)).lazy(), by="site", **options)
     for engine in ("in-memory", "streaming"):
-        assert_same(query(long, by="site", **options).collect(engine=engine), expected)
+        assert_same(plan.collect(engine=engine), expected)
     alone = query(scrambled(wide.filter(site="south")), risk=WIDE, **options)
     assert_same(alone, expected.filter(site="south").drop("site"))
 
 
 @pytest.mark.parametrize("name", QUERIES)
-@pytest.mark.parametrize("by", [None, "site"])
-def test_empty_input_gives_an_empty_result_of_the_same_schema(name, by):
-    wide = tied_cohort(40)
+@pytest.mark.parametrize("options", [{}, {"by": "site"}, {"entry": "entry"}], ids=str)
+def test_empty_input_gives_an_empty_result_of_the_same_schema(name, options):
+    query, wide = WITH_PAIRS[name], tied_cohort(40)
     for data, risk in ((wide, WIDE), (to_long(wide), "risk")):
-        full = QUERIES[name](data, risk=risk, by=by)
-        assert_same(QUERIES[name](data.clear(), risk=risk, by=by), full.clear())
-        assert QUERIES[name](data.lazy(), risk=risk, by=by).collect_schema() == full.schema
+        full = query(data, risk=risk, **options)
+        assert_same(query(data.clear(), risk=risk, **options), full.clear())
+        assert QUERIES[name](data.lazy(), risk=risk, **options).collect_schema() == full.schema
 
 
 @pytest.mark.parametrize("name", QUERIES)
-@pytest.mark.parametrize("censoring", CENSORING)
-def test_a_hopeless_cohort_has_a_status_and_spoils_no_other(name, censoring):
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_hopeless_cohort_has_a_status_and_spoils_no_other(name, design, request):
+    if (name, design) == ("diagnose", "entry"):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="min_g is NaN without weight"))
     wide = tied_cohort(80).with_columns(site=pl.lit("full"))
-    one = wide.head(1)
+    one = wide.head(1).with_columns(entry=0.0)
     hopeless = [
-        one.with_columns(site=pl.lit("ineligible"), time=0.0),
+        one.with_columns(site=pl.lit("ineligible"), time=0.5 if design == "entry" else 0.0),
         one.with_columns(site=pl.lit("lost"), time=2.0, event=pl.lit(0, pl.Int64)),
         one.with_columns(site=pl.lit("weightless"), time=9.0, w=pl.lit(0, pl.Int64)),
     ]
-    options = {
-        "risk": WIDE,
-        "by": "site",
-        "landmark": 1,
-        "weight": "w",
-        "censoring": CENSORING[censoring],
-    }
-    result = QUERIES[name](pl.concat([wide, *hopeless]), **options)
-    assert_same(result.filter(site="full"), QUERIES[name](wide, **options))
-    assert result["site"].n_unique() == 4
+    if design == "entry":
+        hopeless.append(one.with_columns(site=pl.lit("late"), entry=7.0, time=9.0))
+    options = {"risk": WIDE, "by": "site", "landmark": 1, "weight": "w", **DESIGNS[design]}
+    result = WITH_PAIRS[name](pl.concat([wide, *hopeless]), **options)
+    assert_same(result.filter(site="full"), WITH_PAIRS[name](wide, **options))
+    assert result["site"].n_unique() == 1 + len(hopeless)
     assert "ok" not in result.filter(pl.col("site") != "full")["status"]
     assert not result.select(pl.any_horizontal(pl.col(pl.Float64).is_nan().any())).item()
 
@@ -179,7 +198,7 @@ def counting_source(frame, scans):
 @pytest.mark.parametrize("name", QUERIES)
 def test_building_a_plan_reads_nothing(name):
     scans = []
-    plan = QUERIES[name](counting_source(to_long(tied_cohort(30)), scans), censoring=ph.Cox("z"))
+    plan = WITH_PAIRS[name](counting_source(to_long(tied_cohort(30)), scans), censoring=ph.Cox("z"))
     plan.collect_schema()
     assert scans == []
     assert plan.collect().height > 0

@@ -1,9 +1,10 @@
 """Censoring that depends on the predicted risk."""
 
+import definition
 import numpy as np
 import polars as pl
 import pytest
-from helpers import close
+from helpers import close, tied_cohort
 
 import polars_horizon as ph
 
@@ -74,3 +75,12 @@ def test_strata_that_explain_the_censoring_lift_the_flag():
     )
     assert flagged(data) == [True]
     assert flagged(data, censoring=ph.KaplanMeier("high")) == [False]
+
+
+def test_groups_of_risk_merge_at_ten_followed_subjects():
+    # Among these cohorts, the numbers on each side of a cut fall on and around the bound.
+    data = tied_cohort(1200).with_columns(site=pl.col("id") % 15, a4=(pl.col("id") + 1) / 1202)
+    result = data.horizon.evaluate("calibration_intercept", risk="a4", horizon=4, by="site")
+    cells = [definition.cell(data.filter(site=site), "a4", 4, by_risk=True) for site in range(15)]
+    expected = [cell.calibration_intercept() for cell in cells]
+    assert result["estimate"].to_list() == close(expected, 1e-7)
