@@ -346,13 +346,15 @@ class Cell:
 
         return newton(derivatives, terms.shape[1])
 
-    def pseudo(self, terms, offset=0):
+    @cached_property
+    def pseudo_values(self):
         change = self.influence("observed_risk") / self.weight
-        values = self.observed_risk() + self.weight.sum() * change
+        return self.observed_risk() + self.weight.sum() * change
 
+    def pseudo(self, terms, offset=0):
         def derivatives(beta):
             hazard = np.exp(terms @ beta + offset)
-            slope, error = hazard * np.exp(-hazard), values - 1 + np.exp(-hazard)
+            slope, error = hazard * np.exp(-hazard), self.pseudo_values - 1 + np.exp(-hazard)
             return (self.weight * slope * error) @ terms, (terms.T * self.weight * slope**2) @ terms
 
         return newton(derivatives, terms.shape[1], steps=100)

@@ -68,11 +68,16 @@ def test_the_bootstrap_of_few_clusters_reaches_as_far_as_t():
 def test_so_do_its_band_and_its_leaderboard():
     options = {"horizon": 4, "cluster": "centre", "ci": ph.Bootstrap(replicates=50)}
     each = COHORT.horizon.evaluate("ipa", risk=["a4", "b4"], band="model", **options)
-    critical = (each["band_upper"] - each["estimate"]) / each["se"] / np.sqrt(5 / 4)
-    assert (critical > stats.t.ppf(0.975, 4) + 0.01).all()
-    lead = COHORT.horizon.compare(risk=["a4", "b4"], **options).row(0, named=True)
+    lead = COHORT.horizon.compare("ipa", risk=["a4", "b4"], **options).row(0, named=True)
+    a, b = each["se"]
+    correlation = (a**2 + b**2 - lead["se"] ** 2) / (2 * a * b)
+    x, y = np.random.default_rng(1).normal(size=(2, 200_000))
+    largest = np.maximum(abs(x), abs(correlation * x + np.sqrt(1 - correlation**2) * y))
+    expected = stats.t.isf(stats.norm.sf(np.quantile(largest, 0.95)), 4) * np.sqrt(5 / 4)
+    critical = (each["band_upper"] - each["estimate"]) / each["se"]
+    assert critical.to_list() == pytest.approx([expected] * 2, rel=0.03)
     p = stats.t.sf(abs(lead["estimate"]) / lead["se"] / np.sqrt(5 / 4), 4)
-    board = COHORT.horizon.leaderboard(risk=["a4", "b4"], **options).sort("rank")
+    board = COHORT.horizon.leaderboard("ipa", risk=["a4", "b4"], **options).sort("rank")
     assert board["p_best"].to_list() == close([1 - p, p], 1e-9)
 
 

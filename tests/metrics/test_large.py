@@ -52,8 +52,9 @@ def test_calibration_fits_of_large_and_small_cohorts_together():
 def test_concordance_of_many_censored_times_and_few_scores():
     n, random = 70_000, np.random.default_rng(0)
     event, risk = random.random(n) < 0.6, random.binomial(6, np.linspace(0.7, 0.3, n))
+    risk = 2 * risk + (random.random(n) < 0.0005)  # small ties between the large ones
     data = pl.DataFrame({"time": np.arange(1, n + 1), "event": event, "risk": risk})
-    levels, n_later = np.arange(7), np.arange(n)[::-1]
+    levels, n_later = np.arange(14), np.arange(n)[::-1]
     has_level = risk[:, None] == levels
     later = has_level.sum(axis=0) - has_level.cumsum(axis=0)
     won = (later * ((risk[:, None] > levels) + has_level / 2)).sum(axis=1)
