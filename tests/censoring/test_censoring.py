@@ -73,6 +73,7 @@ def test_another_cohorts_curve_is_not_extrapolated():
         )["status"].to_list()
 
     assert statuses(follow_up("1+ 3")) == ["ok", "no_follow_up"]
+    assert statuses(follow_up("1+ 4")) == ["ok", "ok"]
     assert statuses(COHORT.filter(s=0), strata="s") == ["no_follow_up"] * 2
     assert statuses(COHORT.clear()) == ["no_follow_up"] * 2
 

@@ -87,6 +87,19 @@ def test_estimates_equal_the_definition_in_every_design(design, hard):
             assert estimate == close(cell.estimate(metric), tolerance), metric
 
 
+@pytest.mark.parametrize("design", ["strata", "cox", "entry"])
+def test_so_do_they_without_tied_times(design):
+    # Within a tie, a risk set that is one subject out can give the same result.
+    wide, (ours, theirs) = tied_cohort(60, 1), DESIGNS[design]
+    shift = pl.col("id") / 61
+    wide = wide.with_columns(pl.col("time") + shift, pl.col("entry") * (1 - shift / 2))
+    cell = definition.cell(wide, "a4", 4, **theirs)
+    metrics = [metric for metric in [*CLOSED_FORM, COX_SLOPE] if is_supported(metric, design)]
+    result = wide.horizon.evaluate(metrics, risk="a4", horizon=4, **ours)
+    for metric, estimate in result.select("metric", "estimate").rows():
+        assert estimate == close(cell.estimate(metric), 1e-7), metric
+
+
 @settings(max_examples=40)
 @given(
     st.integers(1, 30),
