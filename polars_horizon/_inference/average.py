@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,7 @@ from .._input import clock
 from .._metrics.base import Definition, Score, mean_loss
 from .._vectors.formulas import constant, first_of
 from .._vectors.table import Table
-from .combine import summed
+from .combine import Estimates, summed
 from .weightings import EventWeighted, Weighting
 
 AVERAGE_KEYS = ["start", "end", "n_horizons", "weighting"]
@@ -124,6 +125,9 @@ def averaged(
     if "spread" in table:
         table, vectors = _weighted_spread(table, keys, weighting, resampled)
     covered = pl.col("covered").all()
+    # Fewer are mature at a later horizon, which does not matter if it has no weight.
+    used = (_WEIGHT > 0) | ~(_WEIGHT > 0).any()
+    sizes = [name for name in facts if name in ("n", "n_units")]
     table = summed(
         table,
         keys,
@@ -131,7 +135,8 @@ def averaged(
         pl.when(covered).then(weighted_mean()).alias("estimate"),
         (_WEIGHT > 0).sum().cast(pl.Int64).alias("n_horizons"),
         ((_WEIGHT == 0).all() & ~_WEIGHT.has_nulls()).alias("weightless"),
-        pl.col(*facts, "start", "end").min(),
+        *(pl.col(name).filter(used.fill_null(True)).min() for name in sizes),
+        pl.col(*(name for name in facts if name not in sizes), "start", "end").min(),
     )
     if "added" in vectors:
         table = table.with_lists(spread=pl.col("spread") / pl.col("added"))
@@ -140,6 +145,27 @@ def averaged(
         weighting=pl.lit(weighting.describe()),
         verdict=first_of({"no_cases": no_events, "incomplete": pl.col("estimate").is_null()}),
     )
+
+
+def alike(estimates: Estimates, among: Sequence[str]) -> Estimates:
+    """Averages that are ranked or pooled `among` some keys must be of the same thing.
+
+    One is `incomplete` if it lacks part of another's range, or has fewer horizons in it while
+    `n_horizons` is a key.
+    """
+    group = [key for key in estimates.keys if key not in (*among, *AVERAGE_KEYS)]
+    widest = {"start": pl.col("start").min().over(group), "end": pl.col("end").max().over(group)}
+    short = pl.any_horizontal(pl.col(name) != value for name, value in widest.items())
+    if "n_horizons" in estimates.keys:
+        short |= pl.col("n_horizons") < pl.col("n_horizons").max().over(group)
+    table = estimates.table.with_columns(
+        **widest,
+        estimate=pl.when(~short).then("estimate"),
+        verdict=pl.when(short & pl.col("estimate").is_not_null())
+        .then(pl.lit("incomplete"))
+        .otherwise("verdict"),
+    )
+    return replace(estimates, table=table)
 
 
 def _weighted_spread(

@@ -9,6 +9,7 @@ import polars as pl
 
 from .._vectors.formulas import first_of, positions, within
 from .._vectors.table import Table, over
+from . import freedom
 from .units import matched
 
 
@@ -39,8 +40,8 @@ class Estimates:
     def on_units(self, table: Table, units: Table, keys: Sequence[str]) -> Table:
         """Finish a combination of cohorts, given their `merged` units."""
         if self.clustered:
-            table = table.pipe(lambda frame: frame.drop("n_units", strict=False))
-            table = table.join(units.select(*keys, "n_units"), keys)
+            table = freedom.combined(table.join(units.select(*keys, "overlaps"), keys))
+            table = table.pipe(lambda frame: frame.drop("overlaps"))
         return matched(table, units, keys) if self.has_influence else table
 
 

@@ -17,6 +17,7 @@ from .._input.design import Design
 from .._input.refusals import require_pairing
 from .._vectors.formulas import first_of, first_verdict
 from .._vectors.table import Table, join, over
+from . import freedom
 from .combine import Estimates
 from .units import in_label_order, merged
 
@@ -147,6 +148,9 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         table, units = in_label_order(table, units, cohorts)
     if units is not None and "spread" in table:
         table = _flagged_if_flat(table)
+    terms = ["n_units", *freedom.SUMS] if units is not None and estimates.clustered else []
+    if terms:
+        table = freedom.with_terms(table, resampled=estimates.resampled)
     shared = [key for key in estimates.keys if key not in sides]
     ranked = table.frame.with_columns(
         side_rank=pl.struct(sides).rank("dense"),
@@ -173,13 +177,15 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         .in_batches(pl.col("length"))
         .join(Table(frame, table.vector_names), [*shared, "side_rank"])
     )
-    theirs = frame.remove(_ALONE).select(
-        *shared, pl.col("side_rank", "estimate", "verdict", *spread).name.prefix("reference_")
-    )
+    compared = pl.col("side_rank", "estimate", "verdict", "fingerprint", *spread, *terms)
+    theirs = frame.remove(_ALONE).select(*shared, compared.name.prefix("reference_"))
     on = [*shared, "reference_side_rank"]
     paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
 
     difference = pl.col("estimate") - pl.col("reference_estimate")
+    # Sums that are equal on paper may differ in their last bits.
+    is_rounding = difference.abs() < 1e-14 * pl.col("estimate").abs()
+    difference = pl.when(is_rounding).then(0.0).otherwise(difference)
     verdict, theirs_verdict = pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")
     # Why an estimate is null comes before why an interval is.
     reasons = [
@@ -189,13 +195,23 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     either = first_verdict([*reasons, verdict, theirs_verdict])
     paired = paired.with_columns(
         size=pl.col("estimate").abs(),
+        differs=pl.col("fingerprint") != pl.col("reference_fingerprint"),
         estimate=difference.fill_nan(None),
         verdict=first_of({"degenerate": difference.is_nan()}, unless=either),
     )
     if spread:
         own, other = pl.col("spread"), pl.coalesce("reference_spread", "spread")
-        by_unit = contrast.across and estimates.has_influence
-        paired = paired.with_lists(spread=own.list.concat(other * -1) if by_unit else own - other)
+        if contrast.across and estimates.has_influence:
+            paired = paired.with_lists(spread=own.list.concat(other * -1))
+        else:
+            # An average without any weight has no estimate, and an empty spread.
+            other = pl.when(other.list.len() == own.list.len()).then(other).otherwise(own)
+            paired = paired.with_lists(spread=own - other)
+    if terms:
+        paired = paired.with_columns(
+            n_units=pl.max_horizontal("n_units", "reference_n_units"),
+            **{name: pl.col(name) + pl.col(f"reference_{name}") for name in freedom.SUMS},
+        )
     if units is None:
         return replace(estimates, table=paired, models=[*sides, *contrast.reference_keys])
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from .._base.errors import HorizonError, guard, problem
+from .._cohort.study import Study
 from .._metrics.base import Definition
 from .._vectors.table import Table
 
@@ -29,7 +30,7 @@ def direction(metrics: Sequence[Definition], purpose: str) -> pl.Expr:
     return pl.when(pl.col("metric").is_in(higher)).then(1.0).otherwise(-1.0)
 
 
-def check_margin(margin: Any, ci: Any) -> None:
+def check_margin(margin: Any, ci: Any, reference: Any) -> None:
     if (
         isinstance(margin, bool)
         or not isinstance(margin, Real)
@@ -43,6 +44,27 @@ def check_margin(margin: Any, ci: Any) -> None:
         )
     if ci is None:
         raise HorizonError("needs_ci", "{@margin} decides by an interval. Pass {@ci:0.95} too.")
+    if reference is None:
+        raise HorizonError(
+            "needs_reference",
+            "{@margin} asks whether one side is no worse than the other, so it needs to know which "
+            "sets the standard. Name that one, such as the model in use, with {@reference}.",
+        )
+
+
+def fingerprints(study: Study, keys: Sequence[str]) -> tuple[Table, list[str]]:
+    """A `fingerprint` of all the predictions behind each estimate, and its keys among `keys`."""
+    design = study.design
+    held = [key for key in design.cell_keys if not (design.shares_scores and key == "horizon")]
+    on, within = [key for key in held if key in keys], [key for key in held if key not in keys]
+    each = study.scores.frame.select(*on, fingerprint=pl.struct("score", *within).hash())
+    return Table(each.group_by(on).agg(pl.col("fingerprint").bitwise_xor())), on
+
+
+def exact_if_identical(table: Table) -> Table:
+    """Identical predictions differ by 0 in any sample, even if the metric has no interval."""
+    identical = ~pl.col("differs") & (pl.col("estimate") == 0)
+    return table.with_columns(se=pl.when(identical).then(0.0).otherwise("se"))
 
 
 def with_decision(

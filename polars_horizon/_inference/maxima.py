@@ -42,7 +42,7 @@ def standings(
 ) -> dict[str, Any]:
     """The band over models and, for each, the p-value that it is the best (Edwards and Hsu)."""
     covariance = _covariance(spread, resampled)
-    df = None if n_units is None else n_units[0] - 1
+    df = None if n_units is None else n_units.min() - 1
     variance = np.diag(covariance)
     either = variance[:, None] + variance
     apart = either - 2 * covariance

@@ -11,7 +11,7 @@ from .._base.errors import problem
 from .._input.columns import IntoColumns
 from .._vectors.formulas import first_of
 from .._vectors.table import Table, aggregate
-from . import student
+from . import freedom, student
 from .combine import Estimates, end_to_end, mean
 from .intervals import SLOPE, from_scale, to_scale, with_bounds, with_t_interval
 from .joint import jointly
@@ -73,9 +73,12 @@ def mean_of_cohorts(
 ) -> Estimates:
     """`counts` are added up, and each of the other `facts` keeps its greatest value."""
     pooled, units = _without(estimates, terms)
-    spread = ["spread"] * ("spread" in estimates.table)
+    table, spread = estimates.table, ["spread"] * ("spread" in estimates.table)
+    if estimates.clustered:
+        table = freedom.with_terms(table, resampled=estimates.resampled)
+        counts, facts = [*counts, *freedom.SUMS], [*facts, "n_units"]
     table = mean(
-        estimates.table.select(*pooled.keys, *terms, "estimate", *counts, *facts, *spread),
+        table.select(*pooled.keys, *terms, "estimate", *counts, *facts, *spread),
         pooled.keys,
         terms,
         pooled.cohorts,
@@ -112,7 +115,8 @@ def random_effects(
         pl.col(counts).filter(used).sum(),
         n_cohorts=used.sum().cast(pl.Int64),
         n_left_out=(~used).sum().cast(pl.Int64),
-        reason=verdict.min(),
+        # What stopped the cohorts that have an estimate comes before what the others lack.
+        reason=pl.coalesce(verdict.filter(estimate.is_not_null()).min(), verdict.min()),
         # Identical models differ by exactly 0 in every cohort, and so they do overall.
         zero=pl.when(((estimate == 0) & (se == 0)).fill_null(False).all()).then(0.0),
     )

@@ -12,9 +12,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._cohort.study import Study
+from .._follow_up.inputs import laid_out
 from .._input.design import Design
 from .._vectors.formulas import running_total
-from .._vectors.table import Row, Table, emptied, over
+from .._vectors.table import Row, Table, aggregate, emptied, over
 
 
 def identity(c: Row, design: Design) -> pl.Expr:
@@ -41,25 +42,33 @@ def labelled(study: Study) -> Table:
 def numbered(study: Study, linked: Sequence[str]) -> pl.DataFrame:
     """For the bootstrap: each subject's `unit`, as one of the `drawn_from` that it draws together.
 
-    Those are the units of all cohorts that differ only in the keys `linked`. Their numbers do not
-    depend on the order of the rows.
+    Those are the units of all cohorts that differ only in the keys `linked`, if they are scored at
+    some horizon. Their numbers do not depend on the order of the rows.
     """
     design, keys = study.design, study.design.cohort_keys
-    units = study.cohorts.vectors(unit=lambda c: identity(c, design)).frame.select(*keys, "unit")
+    units = _with_scored(study).vectors(unit=lambda c: identity(c, design))
+    units = units.select(*keys, "unit", "scored")
     together, unit = [key for key in keys if key not in linked], pl.col("unit")
-    subjects = units.collect().with_row_index("cohort")
+    subjects = units.frame.collect().with_row_index("cohort")
     # A null id has a rank as the field of a struct, but not on its own.
-    ranks = subjects.explode("unit").select(
-        "cohort",
-        unit=over(pl.struct(unit).rank("dense"), together).cast(pl.Int64) - 1,
-        drawn_from=over(unit.n_unique(), together),
-    )
-    ranks = ranks.group_by("cohort").agg(
-        unit, pl.col("drawn_from").first(), n_units=unit.n_unique().cast(pl.Int64)
-    )
-    found = subjects.drop("unit").join(ranks, "cohort", how="left").drop("cohort")
+    rank = pl.when("scored").then(pl.struct(unit)).rank("dense").cast(pl.Int64)
+    ranks = subjects.explode("unit", "scored").with_columns(unit=over(rank, together))
+    # Those who are never scored have no weight, so any number will do for them.
+    ranks = ranks.select("cohort", unit.fill_null(1) - 1, drawn_from=over(unit.max(), together))
+    ranks = ranks.group_by("cohort").agg(unit, pl.col("drawn_from").first())
+    found = subjects.select("cohort", *keys).join(ranks, "cohort", how="left").drop("cohort")
     # A cohort may have nobody in it.
-    return found.with_columns(unit.fill_null([]), pl.col("drawn_from", "n_units").fill_null(1))
+    return found.with_columns(unit.fill_null([]), pl.col("drawn_from").fill_null(1))
+
+
+def _with_scored(study: Study) -> Table:
+    """The cohorts, with whether each subject is `scored` at any horizon."""
+    if not study.design.mature:
+        return study.cohorts.vectors(scored=lambda c: c.time.is_not_null())
+    inputs, keys = laid_out(study), study.design.cohort_keys
+    cutoffs = inputs.sheet.table({"earliest": inputs.cutoff_low}).frame
+    cohorts = study.cohorts.join(Table(aggregate(cutoffs, keys, pl.col("earliest").min())), keys)
+    return cohorts.vectors(scored=lambda c: c.observable >= c.earliest)
 
 
 def in_label_order(table: Table, units: Table, keys: Sequence[str]) -> tuple[Table, Table]:
@@ -91,8 +100,7 @@ def merged(units: Table) -> Table:
     )
     units = units.vectors(by_unit=lambda c: c.shared.arg_sort()).gather(["shared"], "by_unit")
     units = units.vectors(starts=lambda c: c.shared.ne_missing(c.shared.shift()).arg_true())
-    units = units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
-    return units.with_columns(n_units=pl.col("unit").list.len().cast(pl.Int64))
+    return units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
 
 
 def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:

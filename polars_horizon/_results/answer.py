@@ -8,7 +8,7 @@ import polars as pl
 
 from .._base.errors import guard
 from .._inference import gate, pooling, units
-from .._inference.average import AVERAGE_KEYS
+from .._inference.average import AVERAGE_KEYS, alike
 from .._inference.band import too_many, with_band, with_standings
 from .._inference.bootstrap import Bootstrap
 from .._inference.combine import Estimates
@@ -32,6 +32,10 @@ def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) ->
     estimates = _estimates(frame, design, question, roles)
     if roles.contrast is not None:
         estimates = contrasts(estimates, roles.contrast)
+    if question.average is not None and question.ranked:
+        estimates = alike(estimates, among=estimates.models)
+    if question.average is not None and roles.pooled:
+        estimates = alike(estimates.between_cohorts(), among=roles.pooled)
     estimates = _pooled_with_intervals(estimates, question, roles.pooled, counts)
 
     when = design.horizon_keys if question.average is None else AVERAGE_KEYS
@@ -96,6 +100,11 @@ def _estimates(frame: Frame, design: Design, question: Question, roles: Roles) -
     if problem is not None and isinstance(ci, Bootstrap):
         # The keys are enough to tell, so there is no need to resample first.
         study = replace(study, scores=study.scores.pipe(lambda scores: guard(scores, problem)))
+    # A standard error of 0 shows a gate that models are identical, but some rows have none.
+    lacking = isinstance(ci, Bootstrap) or any(m.interval != "influence" for m in question.metrics)
+    fingerprinted = lacking and question.margin is not None and question.across is None
+    if fingerprinted:
+        study = replace(study, scores=study.scores.pipe(pl.LazyFrame.cache))
     table = estimated(
         study,
         Estimator(question.metrics),
@@ -109,11 +118,18 @@ def _estimates(frame: Frame, design: Design, question: Question, roles: Roles) -
     )
     if question.ranked and problem is not None:
         table = table.with_columns(problem=pl.coalesce("problem", problem))
+    when = design.horizon_keys if question.average is None else AVERAGE_KEYS
+    if fingerprinted:
+        table = table.join(
+            *gate.fingerprints(study, [*design.cohort_keys, *design.model_keys, *when])
+        )
+    elif question.differences:
+        table = table.with_columns(fingerprint=pl.lit(None, pl.UInt64))
     return Estimates(
         table,
         design.cohort_keys,
         design.model_keys,
-        [*(design.horizon_keys if question.average is None else AVERAGE_KEYS), "metric"],
+        [*when, "metric"],
         clustered=ci is not None and "cluster" in design.subject,
         resampled=isinstance(ci, Bootstrap),
         units=units.labelled(study) if roles.linked else None,
@@ -124,12 +140,13 @@ def _pooled_with_intervals(
     estimates: Estimates, question: Question, pooled: list[str], counts: list[str]
 ) -> Estimates:
     ci, differences = question.ci, question.differences
-    facts = ["problem", *["size"] * differences, *["n_horizons"] * (question.average is not None)]
+    facts = ["problem", *["n_horizons"] * (question.average is not None)]
+    facts += ["size", "differs"] * differences
 
     def with_interval(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
         table, metrics, clustered = estimates.table, question.metrics, estimates.clustered
         table = with_intervals(table, metrics, ci, clustered=clustered, differences=differences)
-        return replace(estimates, table=table)
+        return replace(estimates, table=gate.exact_if_identical(table) if differences else table)
 
     if isinstance(question.pool, RandomEffects):
         ci = 0.95 if ci is None else ci

@@ -131,8 +131,8 @@ def _check(question: Question) -> None:
             "correlations. Take the mean of the cohorts instead.",
         )
     if question.margin is not None:
-        gate.check_margin(question.margin, question.ci)
         gate.direction(question.metrics, "A gate")
+        gate.check_margin(question.margin, question.ci, question.reference)
 
 
 def _banded(

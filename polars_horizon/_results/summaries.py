@@ -50,14 +50,19 @@ class _Curves(NamedTuple):
         return ["curve", *self.names]
 
 
-def _keys(columns: list[str]) -> list[str]:
+def _among_values(columns: list[str]) -> list[str]:
     """In a result, keys come before `estimate` and values from there to `status`."""
+    later = columns[columns.index("estimate") :]
+    return later[: later.index("status")] if "status" in later else []
+
+
+def _keys(columns: list[str]) -> list[str]:
     later = columns[columns.index("estimate") :]
     values = set(_VALUES)
     for family in _FAMILIES:
         found = family.intersection(later)
         if len(found) == 1:
-            found &= set(later[: later.index("status")] if "status" in later else [])
+            found &= set(_among_values(columns))
         values |= found
     return [name for name in columns if name not in values]
 
@@ -128,7 +133,9 @@ def average(
     facts = [*counts, "problem"]
     table = averaged(Table(curves.frame), curves.keys, weighting, facts, durations=curves.durations)
     late = [key for key, name in curves.names.items() if name == "metric"]
-    trailing = [key for key, name in curves.names.items() if name == "binning"]
+    # A metric's notes tell curves apart too, but they keep their place among the values.
+    notes = _among_values(list(Source(frame).schema))
+    trailing = [key for key, name in curves.names.items() if name in notes and key not in late]
     keys = [*(key for key in curves.names if key not in late + trailing), *AVERAGE_KEYS, *late]
     order = [*curves.names, "start"]
     return finish(table.frame, keys, ["estimate", *counts, *trailing], curves.names, order=order)

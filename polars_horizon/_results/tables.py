@@ -192,9 +192,9 @@ def compare(
         across: Columns, or "landmark", whose cohorts are compared instead, for each model.
             `reference` is then one of their values. "model" gives an A/B test, in which each model
             has its own subjects.
-        margin: The largest acceptable loss, for a release gate. Adds `decision` ("better",
-            "non_inferior", "worse" or "inconclusive") and `passes`, which is true for the first
-            two. Neither is ever null.
+        margin: The largest acceptable loss, for a release gate against a named `reference`. Adds
+            `decision` ("better", "non_inferior", "worse" or "inconclusive") and `passes`, which is
+            true for the first two. Neither is ever null.
 
     The other arguments are as in `evaluate`.
 

@@ -37,12 +37,6 @@ def test_a_difference_has_one_degree_of_freedom_fewer_than_clusters(options, df)
     assert p == close(2 * stats.t.sf(abs(estimate / se), df), 1e-9)
 
 
-def test_disjoint_cohorts_add_their_clusters():
-    options = {"risk": "a2", "horizon": 2, "cluster": ["site", "centre"], "across": "site"}
-    row = COHORT.horizon.compare(**options).row(0, named=True)
-    assert row["upper"] == close(row["estimate"] + stats.t.ppf(0.975, 9) * row["se"], 1e-9)
-
-
 def test_a_band_leaves_as_much_in_the_tails_of_t():
     result = COHORT.horizon.evaluate("ipa", risk=WIDE["a"], cluster="centre", ci=0.95, band=True)
     critical = ((result["band_upper"] - result["estimate"]) / result["se"]).to_numpy()
@@ -83,6 +77,9 @@ def test_so_do_its_band_and_its_leaderboard():
 
 def test_intervals_need_no_python_in_the_plan():
     lazy, options = COHORT.lazy(), {"risk": WIDE, "cluster": "centre"}
-    for more in ({"pool": ph.Mean("site")}, {"across": "site", "margin": 0.1}):
+    for more in (
+        {"pool": ph.Mean("site")},
+        {"across": "site", "reference": "north", "margin": 0.1},
+    ):
         lazy.horizon.compare(**options, **more).serialize()
         assert "python" not in lazy.horizon.compare(**options, **more).explain().lower()

@@ -161,7 +161,7 @@ def test_the_gate_turns_differences_so_that_higher_is_better(metric):
 @pytest.mark.parametrize("pool", [None, ph.Mean("centre"), CENTRES])
 def test_identical_predictions_pass_and_nulls_do_not(pool):
     result = COHORT.horizon.compare(
-        risk={"a": "a2", "b": "a2"}, horizon=[0.5, 2], margin=0, pool=pool
+        risk={"a": "a2", "b": "a2"}, horizon=[0.5, 2], reference="a", margin=0, pool=pool
     )
     assert result.select("decision", "passes").rows() == [
         ("inconclusive", False),
@@ -171,12 +171,14 @@ def test_identical_predictions_pass_and_nulls_do_not(pool):
 
 def test_cohorts_without_intervals_do_not_pass_as_identical():
     data = pl.concat(binary([0.9, 0.8], [0.1, 0.2]).with_columns(arm=k) for k in (0, 1))
-    assert not data.horizon.compare(outcome="y", across="arm", margin=0.1)["passes"].item()
+    assert not data.horizon.compare(outcome="y", across="arm", reference=0, margin=0.1)[
+        "passes"
+    ].item()
 
 
 @pytest.mark.parametrize("engine", ["streaming", "in-memory"])
 def test_an_empty_gate_raises(engine):
-    gate = to_long(COHORT).lazy().filter(site="west").horizon.compare(margin=0.01)
+    gate = to_long(COHORT).lazy().filter(site="west").horizon.compare(reference="a", margin=0.01)
     with refused("nothing to pass"), ph.horizon_errors():
         gate.select(pl.col("passes").all()).collect(engine=engine)
 
@@ -195,7 +197,7 @@ def test_stored_decisions_can_be_averaged():
     for table in (
         COHORT.horizon.leaderboard(risk=WIDE),
         COHORT.horizon.leaderboard(risk=WIDE, ci=None),
-        COHORT.horizon.compare(risk=WIDE, margin=0.05, pool=CENTRES),
+        COHORT.horizon.compare(risk=WIDE, reference="a", margin=0.05, pool=CENTRES),
         COHORT.horizon.auc(WIDE, pool=ph.Mean("site")),
     ):
         plain = table.select(

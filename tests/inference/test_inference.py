@@ -262,7 +262,8 @@ def test_the_bootstrap_refits_delayed_entry():
 def test_the_bootstrap_scores_only_mature_predictions():
     start, until = pl.date(2024, 1, 1 + pl.col("id") % 9), date(2024, 1, 11)
     log = COHORT.sort("id").with_columns(start=start, died=start + pl.duration(days="time"))
-    samples = [log[drawn(150, k)].filter(start + timedelta(days=4) <= until) for k in range(5)]
+    mature = log.filter(start + timedelta(days=4) <= until)
+    samples = [mature[drawn(mature.height, k)] for k in range(5)]
     replicates = [((rows["a4"] - (rows["time"] <= 4)) ** 2).mean() for rows in samples]
     result = log.horizon.brier(
         "a4",

@@ -128,7 +128,7 @@ def test_the_guides_metric_reaches_every_interface(monkeypatch, tmp_path, capsys
     row = scores.filter(model="a", horizon=4, metric=text)
     assert row["estimate"].item() == close(error(cell))
     assert row["se"].item() == pytest.approx(definition.standard_error(cell.influence(error)))
-    assert long.horizon.compare(text, margin=0.5)["passes"].all()
+    assert long.horizon.compare(text, reference="a", margin=0.5)["passes"].all()
     assert COHORT.select(pl.col("a4").horizon.score(text, horizon=4)).item() == close(error(cell))
     assert "Mean error (power 3)" in scores.horizon.plot().to_json()
     long.write_parquet(tmp_path / "long.parquet")
