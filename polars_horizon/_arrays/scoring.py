@@ -17,6 +17,7 @@ from .._input.risk import Risk, Survival
 from .._metrics import Metric
 from .._results.tables import evaluate
 from .shapes import Predictions, outcome_columns
+from .subjects import index_of, series
 
 _PER_SUBJECT = ("weight", "cluster", "entry")
 
@@ -25,7 +26,7 @@ def _wide(y: Any, predictions: Any, horizon: Any) -> tuple[pl.DataFrame, Risk, d
     """A row for each subject, and the arguments that score it."""
     subjects = outcome_columns(y)
     horizons = [] if horizon is None else clock.moments("horizon", horizon)
-    arrays = Predictions(subjects.height, horizons)
+    arrays = Predictions(subjects.height, horizons, index_of(y))
     risk = arrays.risk(predictions)
     has_models = isinstance(risk.form if isinstance(risk, Survival) else risk, Mapping)
     frame = subjects.hstack(arrays.columns)
@@ -36,7 +37,8 @@ def from_arrays(y: Any, predictions: Any = None, *, horizon: Any = None) -> pl.D
     """Arrays as a long frame, which every method scores without further arguments.
 
     Args:
-        y: scikit-survival's structured array, a `(time, event)` pair, or 0/1 outcomes.
+        y: scikit-survival's structured array, a `(time, event)` pair, or 0/1 outcomes. If it
+            has a pandas index, predictions with the same labels are matched by label.
         predictions: Scores; risks, with a column for each horizon; `ph.Survival` of such a matrix,
             or of whole curves with their `times`; scikit-survival's survival functions; lifelines'
             frame of curves; `{horizon: array}`; or `{model: any of these}`. Without them, the
@@ -111,7 +113,8 @@ def score(
                     shape=values.shape,
                     count=frame.height,
                 )
-            frame, options[name] = frame.with_columns(pl.Series(name, values)), name
+            frame = frame.with_columns(series(name, options[name], index_of(y)))
+            options[name] = name
     result = evaluate(frame, [metric], risk=risk, average=average, **arguments, **options)
     if result.height > 1:
         raise HorizonError(

@@ -12,6 +12,7 @@ from .._base.errors import HorizonError
 from .._input import clock
 from .._input.frames import is_pandas
 from .._input.risk import Risk, Survival
+from .subjects import curves_by_subject, index_of, numbers, series
 
 
 def outcome_columns(y: Any) -> pl.DataFrame:
@@ -19,17 +20,17 @@ def outcome_columns(y: Any) -> pl.DataFrame:
     import numpy as np
 
     if isinstance(y, tuple | list) and len(y) == 2 and all(np.ndim(part) == 1 for part in y):
-        time, event = (pl.Series(np.asarray(part)) for part in y)
+        time, event = (series("", part, index_of(y)) for part in y)
         if len(time) == len(event) and time.dtype != pl.Boolean:
             return pl.DataFrame({"time": time, "event": event})
     elif len(names := _fields(y)) == 2:
-        first, second = (pl.Series(str(name), np.asarray(y[name])) for name in names)
+        first, second = (series(str(name), y[name]) for name in names)
         for is_time in (lambda s: s.dtype != pl.Boolean, lambda s: "time" in s.name.lower()):
             if is_time(first) != is_time(second):
                 time, event = (first, second) if is_time(first) else (second, first)
                 return pl.DataFrame({"time": time, "event": event})
     elif (values := np.asarray(y)).ndim == 1 and values.dtype.kind in "biuf":
-        return pl.DataFrame({"outcome": values})
+        return pl.DataFrame({"outcome": series("", y)})
     raise HorizonError(
         "bad_y",
         "Cannot tell the outcomes from {@y}. Give a pair `(time, event)` of equally long arrays, "
@@ -47,6 +48,7 @@ class Predictions:
 
     n: int
     horizons: list[clock.Moment]
+    subjects: Any  # The pandas index of the outcomes, if they have one.
     columns: list[pl.Series] = field(default_factory=list)
 
     def risk(self, given: Any) -> Risk:
@@ -56,12 +58,13 @@ class Predictions:
             return {key: self.risk(part) for key, part in given.items()}
         if isinstance(given, Survival):
             if given.times is not None:
-                return self._curves(np.asarray(given.form), list(given.times))
+                return self._curves(numbers(given.form, self.subjects), list(given.times))
             inner = self.risk(given.form)
             return inner if isinstance(inner, Survival) else Survival(inner)
         if is_pandas(given) and self._has_curves(given):
-            return self._curves(given.to_numpy().T, list(given.index))
-        values = np.asarray(given)
+            curves = curves_by_subject(given, self.subjects)
+            return self._curves(curves.to_numpy(), list(given.index))
+        values = numbers(given, self.subjects)
         if values.dtype == object and values.size and hasattr(values.flat[0], "x"):
             return self._step_functions(values)
         if values.ndim == 2 and values.shape[1] == 2 and np.allclose(values.sum(axis=1), 1):

@@ -38,13 +38,34 @@ def with_same_keys(
     log: pl.LazyFrame, events: pl.LazyFrame, keys: list[str]
 ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """A key that is text in one table is text in both, though the other has only integers."""
-    schemas = log.collect_schema(), events.collect_schema()
-    as_text = [
-        named(key).cast(pl.String)
-        for key in keys
-        if any(is_text(s[key]) for s in schemas) and any(s[key].is_integer() for s in schemas)
-    ]
-    return log.with_columns(as_text), events.with_columns(as_text)
+    tables = [log, events]
+    for key in keys:
+        for k in (0, 1):
+            texts, integers = tables[k], tables[1 - k]
+            if is_text(texts.collect_schema()[key]) and integers.collect_schema()[key].is_integer():
+                # pandas writes a column of integers that once had a gap as 3.0.
+                text = named(key).cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+                tables[k] = texts.with_columns(text)
+                _refuse_other_spellings(tables[k], integers, key)
+                tables[1 - k] = integers.with_columns(named(key).cast(pl.String))
+    return tables[0], tables[1]
+
+
+def _refuse_other_spellings(texts: pl.LazyFrame, integers: pl.LazyFrame, key: str) -> None:
+    """0003 or 1e+05 may be the other table's integer, or another entity."""
+    text = pl.col("text")
+    odd = texts.select(text=named(key)).remove(text.str.contains(r"^(0|-?[1-9]\d*)$"))
+    odd = odd.select(text, number=text.str.strip_chars().cast(pl.Float64, strict=False))
+    numbers = odd.drop_nulls().unique().collect()
+    if numbers.is_empty():
+        return
+    known = integers.select(number=named(key).cast(pl.Float64))
+    known = known.filter(pl.col("number").is_in(numbers["number"].implode())).unique().collect()
+    for written, number in numbers.join(known, "number").sort("text").head(1).rows():
+        raise UsageError(
+            f"--on column {key!r} has {written!r} in one table and {number:.0f} in the other. "
+            "Write the ids the same way in both."
+        )
 
 
 def _read_file(

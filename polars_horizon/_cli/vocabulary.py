@@ -212,6 +212,8 @@ def _what_happened(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
             raise UsageError("--non-case goes with --case. Name the value of a case too.")
         return {"outcome": event}
     cause = None if flags.cause is None else value_of("--cause", flags.cause, name, schema)
+    if (flags.dates or flags.events) and not flags.event and cause is None:
+        return {"censored": censored or None}
     return {"event": event, "cause": cause, "censored": censored or None}
 
 

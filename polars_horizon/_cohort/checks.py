@@ -84,18 +84,33 @@ def _time_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
             column=design.subject["time"].name,
         )
     )
+    if design.dated and design.competing and design.missing != "drop":
+        yield problem(
+            "missing_value",
+            "{@event} column {column!r} has {value!r} for a subject whose {@time} is unknown, "
+            "since a date is null. Fill it in, add the value to {@censored} if it is no event, or "
+            'pass {@missing:"drop"} to leave such subjects out.',
+            column=design.subject["event"].name,
+            value=example(c.event, unknown & ~censored & c.event.is_not_null()),
+        )
     remedy = "Times are finite and not negative."
     if design.subject["time"].dtype == pl.Duration:
         remedy = "Follow-up cannot end before it starts. Check the dates."
     yield _bad_time(c, design, "time", (c.time < 0) | c.time.is_infinite(), remedy)
     if design.delayed:
-        bad = (c.entry < 0) | c.entry.is_infinite() | (c.entry >= c.time)
-        remedy = (
+        never_seen = (
             "An entry is 0 or more, and before the subject's {@time}. Leave out those who were "
             "never under observation."
         )
-        bad = bad & ~c.ineligible if design.link else bad
-        yield _bad_time(c, design, "entry", bad, remedy)
+        seen_before = (
+            "An entry is 0 or more. For those who were under observation before follow-up "
+            "starts, set it to " + ("the start." if design.dated else "0.")
+        )
+        for bad, remedy in (
+            (c.entry < 0, seen_before),
+            (c.entry.is_infinite() | (c.entry >= c.time), never_seen),
+        ):
+            yield _bad_time(c, design, "entry", bad & ~c.ineligible if design.link else bad, remedy)
     if design.mature and design.competing:
         remedy = (
             "That subject is censored before {@until}, so its predictions cannot all mature. "

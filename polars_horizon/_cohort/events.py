@@ -7,16 +7,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._base.errors import example, problem
-from .._input.columns import CENSORED_LABELS
+from .._input.columns import CENSORED_LABELS, seldom_an_event
 from .._input.design import Design
+from .._input.event_log import Link
 from .._vectors.table import Row, Table
 from .subjects import CASE, CENSORED, COMPETING
-
-# Labels that are seldom meant as an event, in lower case and without punctuation or spaces.
-_NO_EVENT = (
-    "^(|na|nan|null|none|missing|unk|unknown|not(available|applicable|known|reported|evaluated)"
-    "|censored|alive|noevent|lost|losttofollowup|ltfu)$"
-)
 
 
 def problems(c: Row, design: Design) -> Iterator[pl.Expr]:
@@ -72,6 +67,8 @@ def problems(c: Row, design: Design) -> Iterator[pl.Expr]:
 
 def checked_across_cohorts(cohorts: Table, design: Design) -> Table:
     """Add to `problem` what one cohort may do by chance, but not all of them."""
+    if design.link:
+        cohorts = _with_entities_checked(cohorts, design.link)
     if not design.competing or design.subject["event"].dtype == pl.Boolean:
         return cohorts
     if isinstance(design.cause, str):
@@ -95,13 +92,30 @@ def checked_across_cohorts(cohorts: Table, design: Design) -> Table:
     return cohorts.with_columns(problem=pl.coalesce(column("problem"), two_readings))
 
 
+def _with_entities_checked(cohorts: Table, link: Link) -> Table:
+    """Ids that the two tables write differently would otherwise make everyone a control."""
+    cohorts = cohorts.scalars(has_listed=lambda c: pl.when(c.listed.len() > 0).then(c.listed.any()))
+    cohorts = cohorts.join(Table(link.example()), on=[])
+    column = cohorts.column
+    strangers = pl.when(~column("has_listed").max()).then(
+        problem(
+            "no_cohort_entity",
+            "No entity in the table of events, such as {example!r} in {@on} column {column!r}, is "
+            "among the predictions. Write the ids the same way in both. If none of those scored "
+            "had an event, pass a table without rows.",
+            column=link.entity.name,
+            example=column("an_entity"),
+        )
+    )
+    return cohorts.with_columns(problem=pl.coalesce(column("problem"), strangers))
+
+
 def _with_labels_checked(cohorts: Table, design: Design) -> Table:
     """A mistyped or unnamed label would otherwise pass for a competing event."""
 
     def not_an_event(c: Row) -> pl.Expr:
         labels = c.event.filter(c.fate == COMPETING).unique()
-        folded = labels.str.to_lowercase().str.replace_all(r"[\W_]", "")
-        return labels.filter(folded.str.contains(_NO_EVENT)).min()
+        return labels.filter(seldom_an_event(labels)).min()
 
     cohorts = cohorts.scalars(
         has_cause=lambda c: (c.fate == CASE).any(),

@@ -26,7 +26,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
             value = as_string(value, column.dtype)
         elif name == "event" and column.dtype == pl.Boolean:
             value = value.cast(pl.UInt8)
-        elif name not in ("id", "cluster", "ineligible") and is_number(column.dtype):
+        elif name not in ("id", "cluster", "ineligible", "listed") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
     columns["fate"] = _fate(design, columns["event"]).cast(pl.UInt8)
@@ -57,7 +57,9 @@ def _fate(design: Design, event: pl.Expr) -> pl.Expr:
 def required(design: Design) -> list[str]:
     """The columns without which a subject is missing."""
     return [
-        name for name in design.subject if name not in ("id", "g_time", "observable", "ineligible")
+        name
+        for name in design.subject
+        if name not in ("id", "g_time", "observable", "ineligible", "listed")
     ]
 
 

@@ -14,6 +14,11 @@ IntoColumn = str | pl.Expr
 IntoColumns = IntoColumn | Sequence[IntoColumn]
 
 CENSORED_LABELS = ["censored", "0"]
+# Labels that are seldom meant as an event, in lower case and without punctuation or spaces.
+_NO_EVENT = (
+    "^(|na|nan|null|none|missing|unk|unknown|not(available|applicable|known|reported|evaluated)"
+    "|censored|alive|noevent|lost|losttofollowup|ltfu)$"
+)
 _OTHER_PLAIN = (pl.Boolean, pl.Binary, pl.Null)
 
 
@@ -51,6 +56,10 @@ def is_plain(dtype: pl.DataType) -> bool:
 
 def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def seldom_an_event(label: pl.Expr) -> pl.Expr:
+    return label.str.to_lowercase().str.replace_all(r"[\W_]", "").str.contains(_NO_EVENT)
 
 
 class Source:

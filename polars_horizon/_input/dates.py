@@ -23,7 +23,8 @@ class Dates:
             here is the end of that day in their time zone.
 
     Horizons and landmarks are then durations. With `cause`, `event_date` is the date of any event,
-    and the `event` column says which it was.
+    and the `event` column says which it was. An event that it names without a date is a missing
+    value.
     """
 
     start: IntoColumn

@@ -19,8 +19,8 @@ from .risk import Prediction
 class Design:
     """Columns are keyed by their internal names, so the caller's names never collide with ours."""
 
-    # One value per subject: id, time, event, entry, observable, ineligible, weight, cluster,
-    # stratum_*, covariate_*, g_time.
+    # One value per subject: id, time, event, entry, observable, ineligible, listed, weight,
+    # cluster, stratum_*, covariate_*, g_time.
     subject: dict[str, Column]
     # Keys that the data holds: by_*, landmark, model_*, horizon, repeat.
     keys: dict[str, Column] = field(default_factory=dict)

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._base.errors import HorizonError
-from .columns import Column, IntoColumn, IntoColumns, Source, is_text
+from .columns import Column, IntoColumn, IntoColumns, Source, as_string, is_text
 from .dates import Calendar, date_column, until_column
 from .frames import to_polars
 
 # The columns that the log gains.
 _AT, _CODE, _SINCE = "__event_at__", "__event_code__", "__event_since__"
+_LISTED = "__entity_listed__"
+_ALL_ROWS = 2**32 - 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class EventLog:
 
     A prediction is ineligible if it was made after `until`, on the day of an event that has only
     a date, or at or after the entity's event. `diagnose` counts these in `n_ineligible`.
+    It is an error if there are events but no entity is in both tables.
 
     Args:
         events: A row for each event. A row without a date is no event. With `cause`, the `event`
@@ -68,6 +71,7 @@ class Link(NamedTuple):
     calendar: Calendar
     code: Column | None
     recurring: bool
+    entity: Column  # The first key, in `events`.
 
     @classmethod
     def of(cls, log: EventLog, source: Source, event: IntoColumn, cause: Any) -> Link:
@@ -83,7 +87,6 @@ class Link(NamedTuple):
             until_column(source, log.until),
         )
         columns = {name: theirs for name, (_, theirs) in keys.items()} | {_AT: at.expr}
-        events = table.frame.filter(at.expr.is_not_null())
         code, order = None, [calendar.instant(calendar.event)]
         if cause is not None:
             code = table.column("event", event)
@@ -91,20 +94,25 @@ class Link(NamedTuple):
             code = code._replace(expr=pl.col(_CODE))
             # Of events at one moment, the one of interest counts.
             order += [code.expr.ne_missing(cause), code.expr]
-        events = events.with_columns(**columns).select(list(columns)).sort(order, nulls_last=True)
+        events = table.frame.with_columns(**columns).select(list(columns))
+        # No filter passes a slice, so Polars keeps the cache and the caller's plan runs once.
+        events = events.sort(order, nulls_last=True).cache().head(_ALL_ROWS)
         on = {name: ours for name, (ours, _) in keys.items()}
-        return cls(events, on, calendar, code, log.recurring)
+        entity = table.keys("on", log.on)[0]._replace(expr=pl.col(next(iter(keys))))
+        return cls(events, on, calendar, code, log.recurring, entity)
 
     def joined(self, log: pl.LazyFrame) -> pl.LazyFrame:
         """Each prediction with the entity's first event or, if events recur, its next."""
         on, calendar = list(self.on), self.calendar
-        log = log.with_columns(**self.on)
+        first = (self.events.select(on) if self.recurring else self.events).unique(on, keep="first")
+        first = first.with_columns(pl.lit(True).alias(_LISTED))
+        log = log.with_columns(**self.on).join(first, on=on, how="left")
         if not self.recurring:
-            return log.join(self.events.unique(on, keep="first"), on=on, how="left")
+            return log
         start, by_day = calendar.start, calendar.event.dtype == pl.Date
         if by_day:
             start = Column(start.expr.cast(pl.Date), start.name, pl.Date())
-        events = self.events.with_columns(calendar.instant(calendar.event).alias(_SINCE))
+        events = self._dated.with_columns(calendar.instant(calendar.event).alias(_SINCE))
         log = log.with_columns(calendar.instant(start).alias(_SINCE)).sort(_SINCE)
         return log.join_asof(
             events,
@@ -114,6 +122,19 @@ class Link(NamedTuple):
             allow_exact_matches=by_day,
             check_sortedness=False,
         )
+
+    @property
+    def _dated(self) -> pl.LazyFrame:
+        return self.events.filter(pl.col(_AT).is_not_null())
+
+    def listed(self) -> Column:
+        """Whether the table of events has a row for the prediction's entity."""
+        return Column(pl.col(_LISTED).is_not_null(), self.entity.name, pl.Boolean())
+
+    def example(self) -> pl.LazyFrame:
+        """One row, whose `an_entity` is one with an event, or null if there are no events."""
+        entity = as_string(self.entity.expr, self.entity.dtype).fill_null("null")
+        return self._dated.select(an_entity=entity.min())
 
     def ineligible(self) -> Column:
         calendar = self.calendar

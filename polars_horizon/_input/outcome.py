@@ -1,4 +1,4 @@
-"""What happened to each subject: the columns time, event, entry, observable and ineligible."""
+"""What happened to each subject: time, event, entry, observable, ineligible and listed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import polars as pl
 from .._base.errors import HorizonError
 from . import clock
 from .censoring import KaplanMeier, Mature
-from .columns import CENSORED_LABELS, Column, Source, is_number, is_text, require
+from .columns import CENSORED_LABELS, Column, Source, is_number, is_text, require, seldom_an_event
 from .dates import Calendar, Dates, is_date
 from .event_log import EventLog, Link
 from .vocabulary import Vocabulary, is_default
@@ -70,16 +70,21 @@ def follow_up(source: Source, options: Vocabulary) -> Outcome:
     return Outcome({"time": time, "event": event}, censored)
 
 
-def _dated(
-    source: Source, given: Dates | EventLog, options: Vocabulary, censored: list[Any] | None
-) -> Outcome:
-    cause, link = options["cause"], None
-    if cause is None and not (is_default(options, "event") and censored is None):
+def check_dated(given: Vocabulary) -> None:
+    """Takes the call's own arguments, since naming the default column also asks for it."""
+    says_who = "event" in given or given.get("censored") is not None
+    if isinstance(given.get("time"), Dates | EventLog) and given.get("cause") is None and says_who:
         raise HorizonError(
             "event_with_dates",
             "The dates say who had an event. Leave out {@event} and {@censored}, or, to tell "
             "competing events apart, name one with {@cause}.",
         )
+
+
+def _dated(
+    source: Source, given: Dates | EventLog, options: Vocabulary, censored: list[Any] | None
+) -> Outcome:
+    cause, link = options["cause"], None
     if isinstance(given, EventLog):
         link = Link.of(given, source, options["event"], cause)
         calendar, code = link.calendar, link.code
@@ -91,7 +96,14 @@ def _dated(
         check_cause(code, cause, censored, dated=True)
         value = code.expr.cast(pl.String) if is_text(code.dtype) else code.expr
         none = pl.lit((censored or (CENSORED_LABELS if is_text(code.dtype) else [0]))[0])
-        event = code._replace(expr=pl.when(event.expr).then(value).when(~event.expr).then(none))
+        happened = event.expr
+        if link is None:
+            undated = calendar.event.expr.is_null() & _names_an_event(code, cause, censored)
+            time, happened = (
+                time._replace(expr=pl.when(~undated).then(time.expr)),
+                happened | undated,
+            )
+        event = code._replace(expr=pl.when(happened).then(value).when(~happened).then(none))
     columns = {"time": time, "event": event}
     if link is not None:
         late = link.ineligible()
@@ -99,8 +111,18 @@ def _dated(
             "time": time._replace(expr=pl.when(late.expr).then(timedelta(0)).otherwise(time.expr)),
             "event": event,
             "ineligible": late,
+            "listed": link.listed(),
         }
     return Outcome(columns, censored, calendar, link)
+
+
+def _names_an_event(code: Column, cause: Any, censored: list[Any] | None) -> pl.Expr:
+    if is_text(code.dtype):
+        label = code.expr.cast(pl.String)
+        other = ~label.is_in([*CENSORED_LABELS, *(censored or ())]) & ~seldom_an_event(label)
+        return ((label == cause) | other).fill_null(False)
+    number = code.expr.cast(pl.Float64).fill_nan(None)
+    return ~number.is_in([float(value) for value in censored or [0]]).fill_null(True)
 
 
 def observation(source: Source, outcome: Outcome, options: Vocabulary) -> dict[str, Column]:

@@ -34,6 +34,7 @@ def resolve(
     source = Source(frame)
     options = _with_defaults(source, given)
     check_choices(options)
+    outcomes.check_dated(given)
     binary = options["outcome"] is not None
     censoring = options["censoring"] or KaplanMeier()
     outcome = (outcomes.binary if binary else outcomes.follow_up)(source, options)

@@ -20,7 +20,8 @@ from .._input.vocabulary import Vocabulary
 from .._results.method import ArrowStream, received, takes_vocabulary
 from .._results.tables import Interval
 from .analysis import Analysis
-from .call import Call, reusable
+from .call import Call
+from .inputs import reusable
 from .scope import Choices
 
 
@@ -45,7 +46,7 @@ def report(
 
     It opens with who was studied, each model's performance, what differs and what needs a look.
     Figures, methods and an appendix follow. It holds no subject's row, id or risk, and lists
-    whatever it leaves out. A lazy frame is collected once.
+    whatever it leaves out. The columns that it uses of a lazy frame are collected once.
 
     Args:
         path: The file to write. An existing one is replaced once the new one is complete.
@@ -88,10 +89,10 @@ def report(
         )
     with horizon_errors():
         frame, options = received(frame, options)
-        call = Call(reusable(frame), reusable(risk), reusable(options))
-        choices = Choices(
-            ci, reference, average, pool, across, reusable(bins), reusable(thresholds), unit
-        )
+        choices = Choices(ci, reference, average, pool, across, bins, thresholds, unit)
+        given = reusable(frame=frame, risk=risk, options=options, choices=choices._asdict())
+        choices = Choices(**given.pop("choices"))
+        call = Call(**given)
         page = render(title, Analysis(call, choices))
     with replacing(target) as temporary:
         temporary.write_text(page, encoding="utf-8")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, is_dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -11,25 +11,9 @@ import polars as pl
 
 from .._input.columns import Column
 from .._input.design import Design
-from .._input.frames import to_polars
 from .._input.resolve import resolve
 from .._input.risk import Risk, Survival
 from .._input.vocabulary import Vocabulary
-
-
-def reusable(value: Any) -> Any:
-    """An argument with whatever can be read only once, such as a plan or a stream, in memory."""
-    if isinstance(value, pl.LazyFrame):
-        return value.collect()
-    if hasattr(value, "__arrow_c_stream__") and not isinstance(value, pl.Series):
-        return to_polars(value)
-    if isinstance(value, Iterator):
-        return list(value)
-    if isinstance(value, dict):
-        return {key: reusable(part) for key, part in value.items()}
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **reusable(vars(value)))
-    return value
 
 
 def kept(result: pl.DataFrame, wanted: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -103,7 +103,7 @@ def cohort_tables(analysis: Analysis) -> list[Table]:
         risks = risks.unique(keys, keep="first").sort(keys, nulls_last=True)
         if risks.height <= _MOST_ROWS:
             columns = {
-                "Subjects": risks["n"].to_list(),
+                "Predictions" if analysis.repeats_subjects else "Subjects": risks["n"].to_list(),
                 "Events": risks["n_cases"].to_list(),
                 "Observed risk": [estimate(row, text=percent) for row in risks.to_dicts()],
             }

@@ -79,7 +79,12 @@ def _differences(
 ) -> list[str]:
     """A sentence for each pair that differs. Of two models, that with the higher AUC leads."""
     has_intervals = "lower" in result.columns
-    sign = (_bound(result, "lower") > 0).cast(pl.Int8) - (_bound(result, "upper") < 0).cast(pl.Int8)
+    tests = 1 if between == _OF_MODELS or not has_intervals else result["lower"].count()
+    lower, upper = (
+        _ESTIMATE + (_bound(result, end) - _ESTIMATE) * _stretch(tests, analysis.ci)
+        for end in ("lower", "upper")
+    )
+    sign = (lower > 0).cast(pl.Int8) - (upper < 0).cast(pl.Int8)
     pairs: dict[tuple[str, str, str], list[int]] = {}
     for k, pair in enumerate(zip(ours, theirs, scope, strict=True)):
         pairs.setdefault(pair, []).append(k)
@@ -112,6 +117,8 @@ def _differences(
         several = f"in {'the other' if entries else 'the'} {len(unclear):,} comparisons {between}"
         which = f"between {unclear[0]}" if len(unclear) == 1 else several
         entries.append(f"There is no {'clear ' * has_intervals}difference in {metrics} {which}.")
+    if tests > 1:
+        entries.append(f"This allows for making {tests:,} tests, which the tables do not.")
     return entries
 
 
@@ -221,7 +228,8 @@ def _undefined(analysis: Analysis) -> Iterator[str]:
 
 def _flags(analysis: Analysis) -> Iterator[str]:
     diagnosis = analysis.detailed_models(analysis.diagnosis)
-    flags = diagnosis.with_columns(pl.col("flags").str.split(", ")).explode("flags")
+    due = diagnosis.remove(status="immature")
+    flags = due.with_columns(pl.col("flags").str.split(", ")).explode("flags")
     for rows in flags.filter(pl.col("flags") != "").partition_by("flags"):
         finding, remark = glossary.finding(rows["flags"][0])
         place = _whose(analysis, rows, diagnosis), where(analysis, rows, diagnosis)
@@ -236,7 +244,7 @@ def _in_cohorts(analysis: Analysis) -> Iterator[str]:
         above, below = _off_target(ratios)
         checks = {
             f"There are fewer than {FEW_EVENTS} events": aucs.filter(
-                pl.col("n_cases") < FEW_EVENTS
+                pl.col("n_cases") < FEW_EVENTS, pl.col("status") != "immature"
             ),
             **{
                 f"There is no AUC, since {glossary.reason(rows['status'][0])},": rows
@@ -252,12 +260,19 @@ def _in_cohorts(analysis: Analysis) -> Iterator[str]:
                 yield sentence(finding, _whose(analysis, rows, result), place)
 
 
+def _stretch(tests: int, ci: Interval) -> float:
+    """How much wider intervals must be for many tests to raise no more false alarms than one."""
+    if ci is None or tests < 2:
+        return 1
+    tail, quantile = (1 - level_of(ci)) / 2, NormalDist().inv_cdf
+    return quantile(tail / tests) / quantile(tail)
+
+
 def _among(count: int, ratios: pl.DataFrame, ci: Interval) -> pl.DataFrame:
-    """With Bonferroni's intervals, so that many cohorts raise no more false alarms than one."""
+    """With Bonferroni's intervals."""
     if ci is None:
         return ratios
-    tail, quantile = (1 - level_of(ci)) / 2, NormalDist().inv_cdf
-    stretch = quantile(tail / count) / quantile(tail)
+    stretch = _stretch(count, ci)
     ends = {end: _ESTIMATE * (pl.col(end) / _ESTIMATE) ** stretch for end in ("lower", "upper")}
     return ratios.with_columns(**ends)
 

@@ -215,6 +215,8 @@ def _findings(analysis: Analysis) -> str:
             f"calibration that is over {NOTABLE_UNTESTED:g} from 1."
         )
     text = "The summary calls a difference clear if its interval excludes 0."
+    if analysis.cohorts.across:
+        text += " Between cohorts, it first makes Bonferroni's correction for all their tests."
     if not analysis.lacks_probabilities:
         text += (
             " It mentions calibration where the interval excludes 1 and the estimate is over "
