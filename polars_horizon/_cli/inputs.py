@@ -60,8 +60,8 @@ def _refuse_other_spellings(texts: pl.LazyFrame, integers: pl.LazyFrame, key: st
     if numbers.is_empty():
         return
     known = integers.select(number=named(key).cast(pl.Float64))
-    known = known.filter(pl.col("number").is_in(numbers["number"].implode())).unique().collect()
-    for written, number in numbers.join(known, "number").sort("text").head(1).rows():
+    shared = known.filter(pl.col("number").is_in(numbers["number"].implode())).unique().collect()
+    for written, number in numbers.join(shared, "number").sort("text").head(1).rows():
         raise UsageError(
             f"--on column {key!r} has {written!r} in one table and {number:.0f} in the other. "
             "Write the ids the same way in both."

@@ -120,7 +120,7 @@ def _names_an_event(code: Column, cause: Any, censored: list[Any] | None) -> pl.
     if is_text(code.dtype):
         label = code.expr.cast(pl.String)
         other = ~label.is_in([*CENSORED_LABELS, *(censored or ())]) & ~seldom_an_event(label)
-        return ((label == cause) | other).fill_null(False)
+        return (label.eq(cause) | other).fill_null(False)
     number = code.expr.cast(pl.Float64).fill_nan(None)
     return ~number.is_in([float(value) for value in censored or [0]]).fill_null(True)
 

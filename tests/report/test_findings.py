@@ -28,7 +28,7 @@ def test_differences_between_cohorts_allow_for_their_number():
     sites = COHORT.with_columns(site=pl.col("id") % 12)
     sites = sites.with_columns(
         pl.col("risk")
-        / pl.col("site").replace_strict({7: 5.0, 3: 1.5}, default=1, return_dtype=float)
+        / pl.col("site").replace_strict({7: 5.0, 3: 2.2}, default=1, return_dtype=float)
     )
     found = analysis(sites, "site", horizon=3)
     p, text = pl.col("p_value"), " ".join(findings.between_cohorts(found))
