@@ -22,6 +22,7 @@ from ._input.resolve import check_choices
 from ._input.risk import Prediction
 from ._input.vocabulary import DEFAULTS
 from ._metrics import Metric
+from ._metrics.parameters import moment as time_parameter
 from ._vectors.layout import Layer
 from ._vectors.sheet import Sheet
 from ._vectors.table import Table
@@ -119,8 +120,7 @@ class HorizonExpr:
                 )
             return concluded(cells, score)[0], score.problem
 
-        purpose = f"`{chosen.name}`" if chosen.needs_probability else None
-        result = _Group(columns, horizon, options, self._expr, purpose).run(estimate)
+        result = _Group(columns, horizon, options, self._expr, chosen).run(estimate)
         return result if self._expr.meta.has_multiple_outputs() else result.alias(chosen.name)
 
 
@@ -133,7 +133,7 @@ class _Group:
         horizon: Horizon | None,
         options: _Events,
         risk: pl.Expr | None = None,
-        probabilities_for: str | None = None,
+        metric: Metric | None = None,
     ) -> None:
         for name in options.keys() - _Events.__optional_keys__:
             raise TypeError(f"Got an unexpected keyword argument {name!r}")
@@ -141,7 +141,15 @@ class _Group:
         cause, censored = options.get("cause"), outcomes.censored_values(options.get("censored"))
         self._raw = {name: _as_expr(column) for name, column in given.items()}
         self._horizon, self._risk = None if horizon is None else _as_expr(horizon), risk
-        kinds = {"event": pl.String()} if isinstance(cause, str) else {}
+        kinds: dict[str, pl.DataType] = {"event": pl.String()} if isinstance(cause, str) else {}
+        # A metric's own lengths of time say what the times must be.
+        self._spans = (
+            [v for k, v in metric.settings.items() if metric.parameters[k] is time_parameter]
+            if metric
+            else []
+        )
+        if self._spans and "time" in given:
+            kinds["time"] = clock.dtype_of(self._spans)
         subject = {name: _column(name, e, kinds.get(name)) for name, e in self._raw.items()}
         outcomes.check_cause(subject["event"], cause, censored)
         self._design = Design(
@@ -153,7 +161,7 @@ class _Group:
             cause=cause,
             censored=censored,
             censored_at_horizon=options.get("censored_at_horizon", "auto"),
-            probabilities_for=probabilities_for,
+            probabilities_for=f"`{metric}`" if metric and metric.needs_probability else None,
         )
 
     def per_row(self, formula: Callable[[Cells, Reader], pl.Expr]) -> pl.Expr:
@@ -171,7 +179,7 @@ class _Group:
         vectors = {name: v.implode() for name, v in subjects.canonical(design, raw).items()}
         fields = vectors | self._times()
         name = "risk" if self._risk is None else _name(self._risk, "risk")
-        fields |= {"offset": pl.lit(0.0), "column": pl.lit(name)}
+        fields |= {"offset": pl.lit(0.0), "origin": pl.lit(0.0), "column": pl.lit(name)}
         # Labels need no scores, and any will do.
         row = _scores(pl.lit(0.5) if self._risk is None else self._risk)
         row = row.struct.with_fields(**fields)
@@ -181,7 +189,9 @@ class _Group:
             table = table.gather(["score"], "order")
         layer = Layer(scores.checked(table, design))
         sheet, cutoff = Sheet(layer), layer.scalar("cutoff")
-        cells = Cells.of(Inputs(design, sheet, layer, layer, cutoff, cutoff, cutoff))
+        cells = Cells.of(
+            Inputs(design, sheet, layer, layer, cutoff, cutoff, layer.scalar("origin"))
+        )
         result, its_problem = step(cells)
         wrong = cells.problem(its_problem)
         checked = sheet.of_lists(lambda c: pl.when(passes(c[wrong])).then(c[result]))
@@ -206,13 +216,18 @@ class _Group:
         number = first.cast(pl.Float64)
         narrow = pl.when(_is(moment, cs.by_dtype(pl.Float32))).then(number).cast(pl.Float32)
         typed = pl.coalesce(clock.as_typed(narrow, pl.Float32()), number)
-        like_time = first.cast(pl.dtype_of(time), strict=False).cast(pl.Float64)
+        declared = design.subject["time"].dtype
+        like_time = first.cast(
+            declared if declared == pl.Duration else pl.dtype_of(time), strict=False
+        ).cast(pl.Float64)
         mixed = _is(time, cs.duration()) != _is(moment, cs.duration())
+        if self._spans:
+            mixed |= _is(time, cs.duration()) != (declared == pl.Duration)
         conflicts += [
             pl.when(mixed | ~_is(time, cs.duration() | cs.numeric())).then(
                 problem(
                     "time_and_horizon_differ",
-                    "The time and the horizon differ in kind. Use numbers or Durations for both.",
+                    "The time, horizon or window differ in kind. Use numbers or Durations for all.",
                 )
             ),
             pl.when(

@@ -20,12 +20,7 @@ class SuppliedModel(Censoring):
         self.g = inputs.cohorts.vector("g_time")
         self.g_horizon = self._given = inputs.scores.vector("g_horizon")
         if up.design.censored_at_horizon == "auto":
-            # Where follow-up ends at the horizon, the controls need G(h-), which is their G(T-).
-            self.g_horizon = self.sheet.vector(
-                lambda c: pl.coalesce(
-                    pl.when(up.ends_at(c, c[up.cutoff])).then(c[self.g]), c[self._given]
-                )
-            )
+            self.g_horizon = self.sheet.vector(self._just_before)
         self.problem = self.sheet.scalar(self._problem)
         # A censored subject has no weight, but its G(h) of 0 shows a group with no follow-up.
         self._positive = self.sheet.scalar(
@@ -38,6 +33,14 @@ class SuppliedModel(Censoring):
 
     def unusable(self, c: Reader) -> dict[str, pl.Expr]:
         return {"no_follow_up": ~(c[self._positive] & c[self._followed])}
+
+    def _just_before(self, c: Reader) -> pl.Expr:
+        """Where follow-up ends at the horizon, the controls need G(h-), which is their G(T-)."""
+        up, own, given = self.follow_up, c[self.g], c[self._given]
+        # Only events have to have a G(T-), so a 1 after some censoring may be just a filler.
+        any_lost = (c[up.fate].head(c[up.n_past]) == CENSORED).any()
+        is_filler = ((own == 1) & (given > 0) & any_lost).fill_null(False)
+        return pl.coalesce(pl.when(up.ends_at(c, c[up.cutoff]) & ~is_filler).then(own), given)
 
     def _is_event(self, c: Reader) -> pl.Expr:
         return (c[self.follow_up.fate] != CENSORED) & self.follow_up.past(c)

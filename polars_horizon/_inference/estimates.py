@@ -52,11 +52,13 @@ class Estimator:
     ) -> Table:
         shared |= self.points(cells)
         if self.beside is not None:
-            found = _results(cells, self.beside.score(cells), uncertainty)
+            found = _results(cells, self.beside, self.beside.score(cells), uncertainty)
             shared[self.beside.name] = found["estimate"]
             if uncertainty == "spread":
                 shared[f"{self.beside.name}_spread"] = found["spread"]
-        each = [_results(cells, score, uncertainty) for score in scores]
+        each = [
+            _results(cells, *pair, uncertainty) for pair in zip(self.metrics, scores, strict=True)
+        ]
         names = [metric.name for metric in self.metrics]
         if len(each) == 1:
             return cells.sheet.table(shared | each[0]).with_columns(metric=pl.lit(names[0]))
@@ -89,16 +91,22 @@ def concluded(cells: Cells, score: Score) -> tuple[Scalar, Scalar]:
     return estimate, verdict
 
 
-def _results(cells: Cells, score: Score, uncertainty: Uncertainty) -> dict[str, Value]:
+def _results(
+    cells: Cells, metric: Definition, score: Score, uncertainty: Uncertainty
+) -> dict[str, Value]:
     results: dict[str, Value] = dict(
         zip(("estimate", "verdict"), concluded(cells, score), strict=True)
     )
     if uncertainty is None:
         return results
-    if score.se is not None:
+    if score.se is not None and uncertainty == "se":
         return results | {"se": score.se()}
     if score.influence:
         by_unit = spread(cells, score.influence)
+    elif metric.interval == "influence" and score.influence is None:
+        raise TypeError(
+            f"{metric.name} gives no influence values. Set its interval to 'bootstrap'."
+        )
     else:
         by_unit = cells.sheet.lists(lambda c: pl.lit([], pl.List(pl.Float64)))
     if uncertainty == "spread":

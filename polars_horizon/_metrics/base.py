@@ -21,10 +21,10 @@ class Score(NamedTuple):
 
     estimate: Scalar
     undefined: Conditions = lambda c: {}
-    influence: Sequence[Influence] = ()
+    influence: Sequence[Influence] | None = None
     needs_masses: bool = True
     problem: Scalar | None = None  # bad input that only this metric can see
-    se: Callable[[], Scalar] | None = None  # where that is much cheaper than influence values
+    se: Callable[[], Scalar] | None = None  # for a curve, whose intervals are only pointwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,10 @@ class Definition:
     needs_one_parameter: bool = False
     # From the parameters to columns of text that the result gains.
     notes: Callable[..., Mapping[str, str]] = lambda **parameters: {}
+
+
+def unsupported(cells: Cells) -> Score:
+    return Score(cells.follow_up.one, lambda c: {"unsupported": pl.lit(True)}, influence=[])
 
 
 def one_class(cells: Cells, others: Group | None = None) -> Conditions:

@@ -20,7 +20,7 @@ from .._cells.risk_groups import by_own_risk
 from .._vectors.callbacks import each_row
 from .._vectors.formulas import ratio
 from .._vectors.values import Conditions, Reader, Scalar, Vector
-from .base import Definition, Score, one_class
+from .base import Definition, Score, one_class, unsupported
 from .mean_calibration import observed_risk
 from .parameters import one_of
 
@@ -40,7 +40,7 @@ def _cloglog(c: Reader, scores: Scores) -> pl.Expr:
 
 def _pseudo_sample(cells: Cells) -> Sample:
     observed, weight = cells.shared(observed_risk), cells.everyone.mass
-    pull = influence(cells, observed.influence)
+    pull = influence(cells, observed.influence or ())
     pseudo = cells.vector(
         lambda c: c[observed.estimate] + c[weight.total] * ratio(pull(c), c[weight])
     )
@@ -85,7 +85,7 @@ def _coefficient(which: int, free_slope: bool, cells: Cells, method: str = "logi
         return _cox_slope(cells)
     if method == "pseudo" and cells.design.delayed:
         # Late entrants are selected for surviving, which pseudo-values do not undo.
-        return Score(cells.follow_up.one, lambda c: {"unsupported": pl.lit(True)})
+        return unsupported(cells)
     sample, fit = cells.shared(_line, method, free_slope)
     estimate = cells.sheet.entry(fit, which)
     function = partial(each_row, partial(regression.line_influence, method, which))

@@ -20,7 +20,7 @@ from .._follow_up.mass import Mass
 from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar
 from . import uno_strata
-from .base import Definition, Score
+from .base import Definition, Score, unsupported
 from .pairs import Meetings, all_cases, at_risk_after, past_cases, ranks, won_in_all
 
 
@@ -124,7 +124,7 @@ def _uno(cells: Cells) -> Score:
         later = _later_pairs(cells, cells.shared(_later_subjects))
         return concordance(cells, [later, *_competing_pairs(cells)])
     if (strata := cells.follow_up.strata) is None or design.training or design.delayed:
-        return Score(cells.follow_up.one, lambda c: {"unsupported": pl.lit(True)})
+        return unsupported(cells)
     met = uno_strata.StratumMeetings(cells, strata)
     score = concordance(
         cells, [Pairs(met.meetings, met.weight, met.influence), *_competing_pairs(cells)]

@@ -17,6 +17,7 @@ from .._vectors.formulas import ratio, share
 from .._vectors.values import Reader
 from .base import Definition, Score
 from .pairs import Meetings, all_cases, at_risk_after
+from .parameters import moment
 
 
 def _meetings(cells: Cells) -> Meetings:
@@ -73,5 +74,5 @@ INCIDENT_AUC = Definition(
     reference_value=0.5,
     better="higher",
     needs_probability=False,
-    parameters={"window": lambda name, value: clock.moments(name, [value])[0]},
+    parameters={"window": moment},
 )

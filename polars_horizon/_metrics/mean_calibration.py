@@ -33,7 +33,7 @@ def _scaled(score: Score, factor: Formula) -> list[Influence]:
     def scaled(term: Influence) -> Influence:
         return term._replace(formula=lambda c: term.formula(c) * factor(c))
 
-    return [scaled(term) for term in score.influence]
+    return [scaled(term) for term in score.influence or ()]
 
 
 def _both(cells: Cells) -> tuple[Score, Score, Scalar, Scalar]:
@@ -43,7 +43,7 @@ def _both(cells: Cells) -> tuple[Score, Score, Scalar, Scalar]:
 
 def _in_the_large(cells: Cells) -> Score:
     observed, expected, o, e = _both(cells)
-    influence = [*expected.influence, *_scaled(observed, lambda c: pl.lit(-1))]
+    influence = [*(expected.influence or ()), *_scaled(observed, lambda c: pl.lit(-1))]
     return Score(cells.scalar(lambda c: c[e] - c[o]), influence=influence)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from .._base.errors import HorizonError
 from .base import Definition
 
+_UNITS = {"d": 86_400, "h": 3600, "min": 60}
 METRICS: dict[str, Definition] = {}
 Metrics: TypeAlias = "str | Metric | Iterable[str | Metric]"
 
@@ -35,6 +36,8 @@ class Metric(Definition):
     """  # noqa: E501
 
     __module__ = "polars_horizon"
+    _definition: Definition
+    settings: Mapping[str, Any]
 
     def __init__(self, name: str, /, **parameters: Any) -> None:
         name, written = _parsed(name)
@@ -57,16 +60,14 @@ class Metric(Definition):
 
     def _set(self, definition: Definition, settings: Mapping[str, Any]) -> None:
         bound = {name: partial(vars(definition)[name], **settings) for name in ("score", "notes")}
-        vars(self).update(vars(definition) | bound, _definition=definition, _settings=settings)
+        vars(self).update(vars(definition) | bound, _definition=definition, settings=settings)
 
-    _definition: Definition
-    _settings: Mapping[str, Any]
-
-    def with_defaults(self, defaults: Mapping[str, Any]) -> Metric:
-        """The same metric and text, taking the parameters that it leaves open from a call."""
-        settings = {key: defaults[key] for key in self._definition.parameters if key in defaults}
+    def with_defaults(self, other: Metric) -> Metric:
+        """The same metric and text, taking what it leaves open from `other`, if that is alike."""
+        if other._definition is not self._definition:
+            return self
         metric = Metric.__new__(Metric)
-        metric._set(self._definition, settings | dict(self._settings))
+        metric._set(self._definition, {**other.settings, **self.settings})
         vars(metric).update(name=self.name, title=self.title)
         return metric
 
@@ -83,7 +84,11 @@ class Metric(Definition):
         return hash(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Metric, (self.name,)
+        return _restored, (self.name, self._definition.name, dict(self.settings))
+
+
+def _restored(text: str, name: str, settings: dict[str, Any]) -> Metric:
+    return Metric(text).with_defaults(Metric(name, **settings))
 
 
 def _checked(definition: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,24 +127,28 @@ def _value(text: str) -> Any:
 
 def _text(value: Any) -> str:
     if isinstance(value, timedelta):
-        return f"{_text(value / timedelta(days=1))}d"
+        seconds = value.total_seconds()
+        unit, size = next((u for u in _UNITS.items() if seconds % u[1] == 0), ("s", 1))
+        return f"{seconds / size:f}".rstrip("0").rstrip(".") + unit
     if isinstance(value, tuple):
         return f"[{', '.join(map(_text, value))}]"
     return repr(value).removesuffix(".0")
 
 
-def lookup(names: Metrics, **defaults: Any) -> list[Metric]:
+def lookup(names: Metrics, bins: Any = None, window: Any = None) -> list[Metric]:
+    """`bins` and `window` are a call's defaults for `ece` and `incident_auc`."""
     listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     metrics = dict.fromkeys(m if isinstance(m, Metric) else Metric(m) for m in listed)
     if not metrics:
         raise HorizonError(
             "no_metrics", "{@metrics} is empty. Choose from {known}.", known=", ".join(METRICS)
         )
-    checks = {key: check for known in METRICS.values() for key, check in known.parameters.items()}
-    defaults = {
-        key: checks[key](key, value) for key, value in defaults.items() if value is not None
-    }
-    return [metric.with_defaults(defaults) for metric in metrics]
+    found = list(metrics)
+    for name, key, value in (("ece", "bins", bins), ("incident_auc", "window", window)):
+        if value is not None:
+            default = Metric(name, **{key: value})
+            found = [metric.with_defaults(default) for metric in found]
+    return found
 
 
 def find(text: str) -> Metric | None:

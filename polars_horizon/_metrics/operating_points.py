@@ -106,7 +106,7 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
     [(kind, value)] = point.items()
     if kind == "threshold":
         table = cells.shared(_at_threshold, value)
-        return measure.score(table) if measure else Score(table.threshold)
+        return measure.score(table) if measure else Score(table.threshold, influence=[])
     budget = cells.shared(_budget, kind, value)
     table, total = budget.tables[0], group(cells, budget.who).total
     score = measure.score(table) if measure else Score(table.threshold)

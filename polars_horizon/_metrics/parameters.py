@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from .._base.errors import HorizonError
+from .._input import clock
 from .base import Check
 
 
@@ -37,6 +38,11 @@ def _refusal(name: str, value: Any, wanted: str) -> HorizonError:
         value=value,
         wanted=wanted,
     )
+
+
+def moment(name: str, value: Any) -> clock.Moment:
+    """A length of time, in the unit of the follow-up."""
+    return clock.moments(name, [value])[0]
 
 
 NUMBER = _number(lambda value: not math.isnan(value), "a number")

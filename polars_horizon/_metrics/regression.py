@@ -12,6 +12,7 @@ from .._vectors.newton import Floats, Indices, Objective, maximise, whitener
 
 _KNOT_QUANTILES: tuple[list[float], ...] = ([0.05, 0.35, 0.65, 0.95], [0.1, 0.5, 0.9], [])
 _BLOCK = 10_000  # entries at a time, which keeps the arithmetic in the processor's cache
+_STEP = 1e-5
 _BATCH = 50_000  # entries of small cells that are fitted together
 
 
@@ -115,9 +116,13 @@ def line_influence(
     method: str, which: int, fit: Floats, x: Floats, outcome: Floats, mass: Floats
 ) -> list[Floats]:
     """On the intercept (0) or the slope (1), by way of each mass."""
-    x = np.where(mass > 0, x, 0)
-    residual = _LINKS[method].parts(fit[0] + fit[1] * x, outcome)[0]
-    return [mass * residual * (fit[2 + 2 * which] + fit[3 + 2 * which] * x)]
+    x, parts = np.where(mass > 0, x, 0), _LINKS[method].parts
+    linear, pull = fit[0] + fit[1] * x, fit[2 + 2 * which] + fit[3 + 2 * which] * x
+    if method == "pseudo" and fit[5] == 0:
+        # Least squares' usual information assumes that the line fits, which a fixed slope may not.
+        fall = parts(linear - _STEP, outcome)[0] - parts(linear + _STEP, outcome)[0]
+        pull = 2 * _STEP / (mass @ fall)
+    return [mass * parts(linear, outcome)[0] * pull]
 
 
 def cox_slope(

@@ -26,7 +26,7 @@ COHORT = tied_cohort(100)
         (ph.Metric("npv", count=100.0), "npv(count=100)"),
         (ph.Metric("flagged", threshold=-np.inf), "flagged(threshold=-inf)"),
         (ph.Metric("ece", bins=np.array([0, 0.5, 1])), "ece(bins=[0, 0.5, 1])"),
-        (ph.Metric("incident_auc", window=timedelta(hours=36)), "incident_auc(window=1.5d)"),
+        (ph.Metric("incident_auc", window=timedelta(hours=36)), "incident_auc(window=36h)"),
         (ph.Metric(" calibration_slope( method = cox )"), "calibration_slope(method='cox')"),
     ],
 )
