@@ -94,9 +94,7 @@ def test_empty_input_gives_an_empty_result_of_the_same_schema(name, options):
 
 @pytest.mark.parametrize("name", QUERIES)
 @pytest.mark.parametrize("design", DESIGNS)
-def test_a_hopeless_cohort_has_a_status_and_spoils_no_other(name, design, request):
-    if (name, design) == ("diagnose", "entry"):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="min_g is NaN without weight"))
+def test_a_hopeless_cohort_has_a_status_and_spoils_no_other(name, design):
     wide = tied_cohort(80).with_columns(site=pl.lit("full"))
     one = wide.head(1).with_columns(entry=0.0)
     hopeless = [

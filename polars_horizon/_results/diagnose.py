@@ -112,7 +112,9 @@ def _weights(cells: Cells) -> dict[str, Scalar]:
         lowest = pl.min_horizontal(
             pick(c, censoring.g_horizon, pl.Expr.min), 1 / c[found["max_ipcw"]]
         )
-        return pl.when(~censoring.unusable(c).get("not_converged", pl.lit(False))).then(lowest)
+        return pl.when(~censoring.unusable(c).get("not_converged", pl.lit(False))).then(
+            pl.when(lowest.is_finite()).then(lowest)
+        )
 
     return {"min_g": cells.scalar(min_g)} | found
 
