@@ -42,6 +42,7 @@ class Cells:
         self.design, self.sheet = self.follow_up.design, self.follow_up.sheet
         self.vector, self.scalar = self.sheet.vector, self.sheet.scalar
         self._shared: dict[Hashable, Any] = {}
+        self.base = self  # with the design's own censoring, for work that masses do not affect
 
     @classmethod
     def of(cls, inputs: Inputs, *, ordered: bool = False) -> Cells:
@@ -50,7 +51,9 @@ class Cells:
 
     def weighted_by(self, censoring: Censoring) -> Cells:
         """The same cells, with the masses of another model of censoring."""
-        return Cells(self.labels, censoring, ordered=self.ordered)
+        other = Cells(self.labels, censoring, ordered=self.ordered)
+        other.base = self.base
+        return other
 
     @cached_property
     def as_sampled(self) -> Cells:

@@ -13,6 +13,7 @@ from typing import Literal
 import polars as pl
 
 from .._cohort.scores import PRECISIONS
+from .._vectors.formulas import positions
 from .._vectors.values import Reader, Scalar, Vector
 from .cells import Cells
 from .labels import Group, Scores
@@ -59,16 +60,32 @@ def as_scores_are(cells: Cells, risks: tuple[float, ...]) -> Vector:
     return cells.vector(chosen)
 
 
-def _order(cells: Cells, scores: Scores) -> Vector:
-    return cells.vector(lambda c: c[cells.shared(keys_of, scores)].arg_sort())
+def in_order(cells: Cells, scores: Scores) -> tuple[Vector, Vector]:
+    """The positions in order of score, with ties in their own order, and the keys in that order."""
+    sheet, keys = cells.sheet, cells.shared(keys_of, scores)
+    if cells.design.is_small:
+        order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
+        return order, sheet.gather(keys, order)
+    # Sorting values is twice as fast, so each position takes the place of its key's last bits.
+    room = sheet.of_lists(
+        lambda c: (
+            pl.lit(2, pl.Int64) ** c[keys].list.len().clip(1).log(2).floor().cast(pl.UInt8) * 2
+        )
+    )
+    packed = sheet.sorted(
+        cells.vector(lambda c: (c[keys].fill_null(0) & -c[room]) + positions(c[keys]))
+    )
+    rough = cells.vector(lambda c: (c[packed] & (c[room] - 1)).cast(pl.UInt32))
+    nearly = sheet.gather(keys, rough)
+    collided = cells.scalar(lambda c: (c[nearly] < c[nearly].shift()).any())
+    order = sheet.where(collided, lambda c: c[rough].sort_by(c[nearly], maintain_order=True), rough)
+    return order, sheet.gather(keys, order)
 
 
 def _sorted_keys(cells: Cells, scores: Scores, by_order: bool) -> Vector:
-    keys = cells.shared(keys_of, scores)
     if by_order:
-        return cells.sheet.gather(keys, cells.shared(_order, scores))
-    # With nothing to carry along, the much cheaper sort of values will do.
-    return cells.sheet.lists(lambda c: c[keys].list.sort())
+        return cells.shared(in_order, scores)[1]
+    return cells.sheet.sorted(cells.shared(keys_of, scores))
 
 
 def _below(cells: Cells, ordered: Vector, keys: Vector, side: Literal["left", "right"]) -> Vector:
@@ -86,7 +103,7 @@ class Ranked:
 
     @cached_property
     def _order(self) -> Vector:
-        return self._cells.shared(_order, self._scores)
+        return self._cells.shared(in_order, self._scores)[0]
 
     def unsorted(self, c: Reader, values: pl.Expr) -> pl.Expr:
         """Values in score order, back in the group's own order."""

@@ -23,17 +23,20 @@ def by_own_risk(cells: Cells) -> Cells:
         return cells
     up, keys = cells.follow_up, cells.shared(keys_of, cells.everyone.scores)
 
+    sheet = cells.sheet
+    ordered = sheet.sorted(sheet.kept(lambda c: pl.when(c[up.sampling_weight] > 0).then(c[keys])))
+
     def quantiles(c: Reader) -> pl.Expr:
-        ordered = c[keys].filter(c[up.sampling_weight] > 0).sort().append(pl.lit(0, pl.Int64))
-        return ordered.gather((pl.lit(pl.Series(_QUANTILES)) * (ordered.len() - 1)).cast(pl.Int64))
+        places = (pl.lit(pl.Series(_QUANTILES)) * c[ordered].len()).cast(pl.Int64)
+        return c[ordered].gather(places, null_on_oob=True).drop_nulls()
 
     def followed(c: Reader) -> pl.Expr:
         throughout = ~up.past(c) & (c[up.weight] > 0)
         if up.entry is not None:
             throughout &= c[up.entry] <= c[up.inputs.origin]
-        return c[keys].filter(throughout).sort()
+        return pl.when(throughout).then(c[keys])
 
-    cuts, anchors = cells.vector(quantiles), cells.vector(followed)
+    cuts, anchors = cells.vector(quantiles), sheet.sorted(sheet.kept(followed))
 
     def groups(c: Reader) -> pl.Expr:
         below = c[anchors].search_sorted(c[cuts], "left")

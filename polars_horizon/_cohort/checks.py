@@ -20,6 +20,9 @@ _OPTIONS = {"g": "at_time", "stratum": "strata", "covariate": "covariates"}
 
 def checked(cohorts: Table, design: Design) -> Table:
     """Add `problem`: the first thing wrong with each cohort's subjects, or null."""
+    if "id" in design.subject and not design.long_keys:
+        keys = pl.col("id").list.eval(ids.scalar(pl.element(), design))
+        cohorts = cohorts.with_columns(n_ids=keys.list.n_unique())
     cohorts = cohorts.scalars(problem=lambda c: pl.coalesce(_problems(c, design)))
     return events.checked_across_cohorts(cohorts, design)
 
@@ -65,8 +68,10 @@ def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
     if "id" in design.subject:
         yield pl.when(c.id.is_null().any()).then(null_key(design.subject["id"].name))
         if not design.long_keys:
-            seen = ~ids.scalar(c.id, design).is_first_distinct()
-            yield ids.repeated(ids.example(c.id, design, seen), design)
+            # Counting is much quicker than finding.
+            suspects = c.id.head(c.id.len() * (c.n_ids < c.id.len()))
+            seen = ~ids.scalar(suspects, design).is_first_distinct()
+            yield ids.repeated(ids.example(suspects, design, seen), design)
 
 
 def _time_problems(c: Row, design: Design) -> Iterator[pl.Expr]:

@@ -156,7 +156,11 @@ class FollowUp:
         return self._past_with(COMPETING)
 
     def _past_with(self, fate: int) -> Vector:
-        return self.sheet.vector(lambda c: (c[self.fate].head(c[self.n_past]) == fate).arg_true())
+        def found(c: Reader) -> pl.Expr:
+            past = c[self.fate].head(c[self.n_past])
+            return pl.when(past == fate).then(positions(past))
+
+        return self.sheet.kept(found)
 
     def _last_at_risk(self, weight: Mass, strata: Vector | None) -> Vector:
         """Whether a subject leaves nobody at risk in its stratum."""

@@ -13,7 +13,7 @@ from __future__ import annotations
 import polars as pl
 
 from .._cells.cells import Cells
-from .._cells.ranking import keys_of
+from .._cells.ranking import in_order
 from .._cohort.subjects import CASE, cutoffs
 from .._input import clock
 from .._vectors.formulas import positions, ratio, running_total
@@ -36,9 +36,8 @@ def wins(cells: Cells) -> Scalar:
     stops = cells.vector(lambda c: up.count_past(c, cutoff, cutoff).unique().sort())
     periods = cells.vector(lambda c: c[stops].search_sorted(positions(c[up.fate]), "right"))
     masses = cells.vector(lambda c: ratio(c[up.fate] == CASE, c[cells.censoring.g]))
-    unsorted = cells.shared(keys_of, cells.everyone.scores)
-    order = cells.vector(lambda c: c[unsorted].arg_sort())
-    keys, period, mass = (sheet.gather(vector, order) for vector in (unsorted, periods, masses))
+    order, keys = cells.shared(in_order, cells.everyone.scores)
+    period, mass = sheet.gather(periods, order), sheet.gather(masses, order)
 
     # Tied scores count half: each subject is then cut off once below its ties and once above.
     tied = cells.scalar(lambda c: (c[keys] == c[keys].shift()).any())

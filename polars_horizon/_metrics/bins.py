@@ -137,18 +137,19 @@ class Bins:
 def _equal_counts(cells: Cells, bins: int) -> Vector:
     """Edges on the scale of the scores. Tied risks go to the bin that the first falls in."""
     people = cells.shared(Ranked, cells.population)
-    counted = cells.vector(lambda c: c[people.mass] > 0)
+    keys = cells.sheet.kept(lambda c: pl.when(c[people.mass] > 0).then(c[people.keys]))
+
+    def firsts(c: Reader) -> pl.Expr:
+        """Each bin starts above the subject who fills its share of the weight below it."""
+        below = (pl.int_range(1, bins) - 1e-9) * (c[people.mass.total] / bins)
+        filling = c[people.keys].gather(people.mass.count_within(c, below), null_on_oob=True)
+        return pl.lit(0, pl.UInt32).append(c[keys].search_sorted(filling.drop_nulls(), "right"))
+
+    starts = cells.vector(firsts)
 
     def edges(c: Reader) -> pl.Expr:
-        keys = c[people.keys].filter(c[counted])
-        starts_tie = keys.ne_missing(keys.shift())
-        below = people.mass.of_first(c, c[counted].arg_true().filter(starts_tie))
-        index = (
-            (ratio(below * bins, c[people.mass.total]) + 1e-9).floor().clip(upper_bound=bins - 1)
-        )
-        found = from_key(
-            keys.filter(starts_tie).filter(index.is_first_distinct()).append(keys.last())
-        )
+        lower = c[keys].gather(c[starts].unique(maintain_order=True), null_on_oob=True).drop_nulls()
+        found = from_key(lower.append(c[keys].last()))
         return found.extend_constant(None, (found.len() < 2).cast(pl.UInt32))
 
     return cells.vector(edges)

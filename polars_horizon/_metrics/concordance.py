@@ -88,7 +88,7 @@ def _later_pairs(cells: Cells, meetings: Meetings) -> Pairs:
 def _competing_pairs(cells: Cells) -> list[Pairs]:
     if not cells.design.competing:
         return []
-    up, sheet, rank = cells.follow_up, cells.sheet, cells.shared(ranks)
+    up, sheet, rank = cells.follow_up, cells.sheet, cells.base.shared(ranks)
     meetings = Meetings(
         cells,
         sheet.gather(rank, up.competing_at),

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from .._cells.cells import Cells
-from .._cells.ranking import keys_of
+from .._cells.ranking import in_order, keys_of
 from .._cohort.subjects import CASE
 from .._follow_up.mass import Mass
 from .._vectors.formulas import between, positions, running_total
-from .._vectors.inversions import inversions
+from .._vectors.inversions import Inversions
 from .._vectors.values import Reader, Scalar, Vector
 from .._vectors.wavelet import outranked
 
@@ -41,7 +41,7 @@ class Meetings:
         parts = self.partner, self.query, self.low, self.high, self.weight
         if self.part_of is not None:
             whole = self.part_of.won
-            return sheet.lists(lambda c: c[whole].list.head(c[self.query].list.len()))
+            return sheet.lists(lambda c: c[whole].list.head(c[self.low].list.len()))
         return outranked(sheet, *parts, largest)
 
     @cached_property
@@ -110,25 +110,23 @@ def won_in_all(cells: Cells, weight: Vector) -> Scalar:
 
     This is quicker than `Meetings`, but needs subjects who are all at risk and weigh the same.
     """
-    sheet, (order, ties, relabelled) = cells.sheet, cells.shared(_by_score)
-    below = inversions(sheet, relabelled, weight, cells.design.most_subjects)
+    order, ties, inversions = cells.base.shared(_by_score)
+    below = inversions.weighted(weight)
     return cells.scalar(
         lambda c: c[below] + c[weight].gather(c[order].head(c[ties].len())).dot(c[ties]) / 2
     )
 
 
-def _by_score(cells: Cells) -> tuple[Vector, Vector, Vector]:
-    """Subjects in order of score; each one's tied partners, if any has some; and their positions
-    in time, with cases at one time arranged so that none comes before a lower one.
+def _by_score(cells: Cells) -> tuple[Vector, Vector, Inversions]:
+    """Subjects in order of score; each one's tied partners, if any has some; and the inversions of
+    their positions in time, with cases at one time arranged so that none comes before a lower one.
     """
     up, sheet = cells.follow_up, cells.sheet
-    keys = cells.shared(keys_of, cells.everyone.scores)
-    order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
+    order, ordered = cells.shared(in_order, cells.everyone.scores)
     repeats = cells.vector(
         lambda c: ((c[up.time] == c[up.time].shift()) & (c[up.fate] == CASE)).fill_null(False)
     )
     moment = cells.vector(lambda c: (~c[repeats]).cum_sum())
-    ordered = sheet.gather(keys, order)
 
     def tied_partners(c: Reader) -> pl.Expr:
         run = c[ordered].search_sorted(c[ordered], "right")
@@ -142,18 +140,18 @@ def _by_score(cells: Cells) -> tuple[Vector, Vector, Vector]:
         lambda c: c[moment].gather(c[order]).rank("ordinal") - 1,
         order,
     )
-    return order, ties, relabelled
+    return order, ties, Inversions(sheet, relabelled, cells.design.most_subjects)
 
 
 def at_risk_after(cells: Cells, at: Vector, gone: Vector) -> Meetings:
     """Each of these cases against those at risk once the first `gone` subjects have left."""
     sets, rank = cells.follow_up.risk_sets, cells.shared(ranks)
-    partner = sets.on_timeline(rank)
+    partner, items = sets.on_timeline(rank), sets.on_timeline(cells.follow_up.fate)
     return Meetings(
         cells,
         partner,
         sets.signed(cells.follow_up.weight),
         query=cells.sheet.gather(rank, at),
         low=cells.vector(lambda c: sets.after(c, c[gone])),
-        high=cells.vector(lambda c: pl.repeat(c[partner].len(), c[at].len())),
+        high=cells.vector(lambda c: pl.repeat(c[items].len(), c[at].len())),
     )

@@ -71,6 +71,16 @@ class Sheet:
     def gather(self, vector: Vector, at: Vector) -> Vector:
         return self.vector(lambda c: c[vector].gather(c[at]))
 
+    def kept(self, formula: Formula) -> Vector:
+        """A formula's entries that are not null. Polars drops nulls ten times faster than it filters."""
+        c = Reader(_unpacked)
+        body = formula(c)
+        return self._add(Vector, self._packed(c).list.eval(body).list.drop_nulls(), c)
+
+    def sorted(self, vector: Vector) -> Vector:
+        """Twice as fast as `sort` in a formula."""
+        return self.lists(lambda c: c[vector].list.sort())
+
     def entry(self, vector: Vector, index: int) -> Scalar:
         return self.of_lists(lambda c: c[vector].list.get(index, null_on_oob=True))
 
