@@ -62,24 +62,9 @@ def as_scores_are(cells: Cells, risks: tuple[float, ...]) -> Vector:
 
 def in_order(cells: Cells, scores: Scores) -> tuple[Vector, Vector]:
     """The positions in order of score, with ties in their own order, and the keys in that order."""
-    sheet, keys = cells.sheet, cells.shared(keys_of, scores)
-    if cells.design.is_small:
-        order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
-        return order, sheet.gather(keys, order)
-    # Sorting values is twice as fast, so each position takes the place of its key's last bits.
-    room = sheet.of_lists(
-        lambda c: (
-            pl.lit(2, pl.Int64) ** c[keys].list.len().clip(1).log(2).floor().cast(pl.UInt8) * 2
-        )
-    )
-    packed = sheet.sorted(
-        cells.vector(lambda c: (c[keys].fill_null(0) & -c[room]) + positions(c[keys]))
-    )
-    rough = cells.vector(lambda c: (c[packed] & (c[room] - 1)).cast(pl.UInt32))
-    nearly = sheet.gather(keys, rough)
-    collided = cells.scalar(lambda c: (c[nearly] < c[nearly].shift()).any())
-    order = sheet.where(collided, lambda c: c[rough].sort_by(c[nearly], maintain_order=True), rough)
-    return order, sheet.gather(keys, order)
+    keys = cells.shared(keys_of, scores)
+    order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
+    return order, cells.sheet.gather(keys, order)
 
 
 def _sorted_keys(cells: Cells, scores: Scores, by_order: bool) -> Vector:
@@ -114,12 +99,9 @@ class Ranked:
 
     def has_any(self, keys: Vector) -> Scalar:
         below = self.n_below(keys)
-
-        def found(c: Reader) -> pl.Expr:
-            inside = c[below].search_sorted(c[self.keys].len(), "left").first()
-            return (c[self.keys].gather(c[below].head(inside)) == c[keys].head(inside)).any()
-
-        return self._cells.scalar(found)
+        return self._cells.scalar(
+            lambda c: (c[self.keys].gather(c[below], null_on_oob=True) == c[keys]).any()
+        )
 
     def outranked_by(self, keys: Vector, has_ties: Scalar) -> Vector:
         """For each of the keys, the mass below it and half of that tied with it."""

@@ -154,5 +154,9 @@ def time_key(time: pl.Expr, fate: pl.Expr, design: Design) -> pl.Expr:
     """Integers that sort as (time, fate) does, far faster than a sort on two keys."""
     if design.competing:
         return time.rank("dense").cast(pl.Int64) * 3 + (fate + 2) % 3
-    # A time's bits sort as it does, and its unused sign bit makes room for the fate.
-    return time.reinterpret(dtype=pl.UInt64) * 2 + (1 - fate)
+    return exit_key(time, fate == CENSORED)
+
+
+def exit_key(time: pl.Expr, censored: pl.Expr) -> pl.Expr:
+    """A time's bits sort as it does, and its unused sign bit makes room to put censorings last."""
+    return time.reinterpret(dtype=pl.UInt64) * 2 + censored.cast(pl.UInt64)

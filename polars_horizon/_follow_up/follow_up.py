@@ -7,8 +7,8 @@ from functools import cached_property
 import polars as pl
 
 from .._base.errors import HorizonError
-from .._cohort.subjects import CASE, CENSORED, COMPETING
-from .._vectors.formulas import positions, running_count, within
+from .._cohort.subjects import CASE, CENSORED, COMPETING, exit_key
+from .._vectors.formulas import positions, within
 from .._vectors.values import Reader, Scalar, Value, Vector, pick
 from .inputs import Inputs
 from .mass import Mass
@@ -93,19 +93,18 @@ class FollowUp:
         """How many subjects have left by then."""
         return c[self.time].search_sorted(cutoff, "right")
 
-    def n_lost(self, c: Reader, cutoff_low: pl.Expr, cutoff: pl.Expr) -> pl.Expr:
-        """`n_ended`, without those censored just then, who are known to be event-free."""
-        earlier, events = c[self.time].search_sorted(cutoff_low, "left"), c[self._events_before]
-        return earlier + events.gather(self.n_ended(c, cutoff)) - events.gather(earlier)
+    def n_gone(self, c: Reader, moment: pl.Expr, ends: pl.Expr) -> pl.Expr:
+        """`n_ended`, but where `ends`, without those censored just then, who are event-free."""
+        return c[self._exits].search_sorted(exit_key(moment, ~ends), "right")
 
     @cached_property
-    def _events_before(self) -> Vector:
-        return self.sheet.vector(
-            lambda c: running_count((c[self.fate] != CENSORED).cast(pl.UInt32))
-        )
+    def _exits(self) -> Vector:
+        return self.sheet.vector(lambda c: exit_key(c[self.time], c[self.fate] == CENSORED))
 
     def ends_at(self, c: Reader, cutoff: pl.Expr) -> pl.Expr:
         """Whether a censoring exactly at this cutoff counts as a control."""
+        if self.design.binary:
+            return pl.lit(False)
         if self.design.censored_at_horizon == "auto" and not self.design.mature:
             return c[self._shortest_follow_up] <= cutoff
         return pl.lit(self.design.mature or self.design.censored_at_horizon == "control")
@@ -118,18 +117,17 @@ class FollowUp:
         last = self._last_at_risk(self.sampling_weight, self.strata)
         return self.sheet.scalar(lambda c: c[self.time].filter(c[last]).min())
 
-    def count_past(self, c: Reader, cutoff_low: pl.Expr, cutoff: pl.Expr) -> pl.Expr:
-        design = self.design
-        if design.binary or (design.censored_at_horizon == "unknown" and not design.mature):
-            return self.n_ended(c, cutoff)
-        lost = self.n_lost(c, cutoff_low, cutoff)
-        return pl.when(self.ends_at(c, cutoff)).then(lost).otherwise(self.n_ended(c, cutoff))
-
     @cached_property
     def n_past(self) -> Scalar:
-        return self.sheet.scalar(
-            lambda c: self.count_past(c, c[self.cutoff_low], c[self.cutoff]).first()
-        )
+        def count(c: Reader) -> pl.Expr:
+            moment, ends = c[self.cutoff], self.ends_at(c, c[self.cutoff])
+            if self.design.has_landmark:
+                # The last time within rounding of the horizon stands for it.
+                latest = c[self.time].head(self.n_ended(c, moment).first()).last()
+                moment = pl.max_horizontal(latest, c[self.cutoff_low])
+            return self.n_gone(c, moment, ends).first()
+
+        return self.sheet.scalar(count)
 
     def past(self, c: Reader) -> pl.Expr:
         """Whether each subject is among the first `n_past`."""
@@ -167,7 +165,7 @@ class FollowUp:
         sets = self.risk_sets
         if (entry := self.entry) is not None:
             # Whoever enters as another is censored takes over without a gap.
-            joins = self.sheet.vector(lambda c: self.n_lost(c, c[entry], c[entry]))
+            joins = self.sheet.vector(lambda c: self.n_gone(c, c[entry], pl.lit(True)))
             sets = LateRiskSets(self.sheet, joins)
         counts = self.sheet.vector(lambda c: (c[weight] > 0).cast(pl.Float64))
         return self.sheet.vector(

@@ -33,7 +33,7 @@ def wins(cells: Cells) -> Scalar:
     up, sheet, design = cells.follow_up, cells.sheet, cells.design
     listed = pl.lit(pl.Series([clock.number(horizon) for horizon in design.horizons]))
     cutoff = cutoffs(design, listed)["cutoff"]
-    stops = cells.vector(lambda c: up.count_past(c, cutoff, cutoff).unique().sort())
+    stops = cells.vector(lambda c: up.n_gone(c, cutoff, up.ends_at(c, cutoff)).unique().sort())
     periods = cells.vector(lambda c: c[stops].search_sorted(positions(c[up.fate]), "right"))
     masses = cells.vector(lambda c: ratio(c[up.fate] == CASE, c[cells.censoring.g]))
     order, keys = cells.shared(in_order, cells.everyone.scores)
