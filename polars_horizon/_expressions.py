@@ -25,7 +25,7 @@ from ._metrics import Metric
 from ._metrics.parameters import moment as time_parameter
 from ._vectors.layout import Layer
 from ._vectors.sheet import Sheet
-from ._vectors.table import Table
+from ._vectors.table import Formula, Row, Table
 from ._vectors.values import Reader, Scalar, Value
 
 Horizon = IntoColumn | clock.Moment
@@ -175,8 +175,11 @@ class _Group:
 
     def run(self, step: Callable[[Cells], tuple[Value, Scalar | None]]) -> pl.Expr:
         """Check the subjects and scores, and take a step that gives a result and its problem."""
-        design, raw = self._design, {name: c.expr for name, c in self._design.subject.items()}
-        vectors = {name: v.implode() for name, v in subjects.canonical(design, raw).items()}
+        design = self._design
+        vectors = {
+            name: column.expr.implode().cast(pl.List(column.dtype), strict=False)
+            for name, column in design.subject.items()
+        }
         fields = vectors | self._times()
         name = "risk" if self._risk is None else _name(self._risk, "risk")
         fields |= {"offset": pl.lit(0.0), "origin": pl.lit(0.0), "column": pl.lit(name)}
@@ -184,6 +187,7 @@ class _Group:
         row = _scores(pl.lit(0.5) if self._risk is None else self._risk)
         row = row.struct.with_fields(**fields)
         table = Table.recording([*fields, "score", "is_integer", "precision"], [*vectors, "score"])
+        table = _canonical(table, design)
         table = subjects.in_time_order(checks.checked(table, design), design)
         if self._risk is not None:
             table = table.gather(["score"], "order")
@@ -247,6 +251,18 @@ class _Group:
         }
 
 
+def _canonical(table: Table, design: Design) -> Table:
+    """Converting the subjects' columns is quicker once they are lists than while they are groups."""
+
+    def columns(c: Row) -> dict[str, pl.Expr]:
+        return subjects.canonical(design, {name: c[name] for name in design.subject})
+
+    def column(name: str) -> Formula:
+        return lambda c: columns(c)[name]
+
+    return table.vectors(**{name: column(name) for name in columns(Row(pl.col))})
+
+
 def _scores(risk: pl.Expr) -> pl.Expr:
     """A struct for each of the columns. `pl.struct` itself would take them all into one."""
     values = pl.element().explode(keep_nulls=False)
@@ -263,8 +279,7 @@ def _name(expr: pl.Expr, otherwise: str) -> str:
 
 
 def _column(name: str, expr: pl.Expr, dtype: pl.DataType | None = None) -> Column:
-    dtype = dtype or pl.Float64()
-    return Column(expr.cast(dtype, strict=False), _name(expr, name), dtype)
+    return Column(expr, _name(expr, name), dtype or pl.Float64())
 
 
 def _as_expr(given: Horizon) -> pl.Expr:

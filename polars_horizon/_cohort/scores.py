@@ -113,16 +113,13 @@ def checked(scores: Table, design: Design) -> Table:
     """Add `score_problem`, `incomplete`, and whether any score `is_signed`."""
     scores = scores.scalars(
         lowest=lambda c: c.score.min(),
-        highest=lambda c: c.score.nan_max(),
-        n_null=lambda c: c.score.null_count(),
+        highest=lambda c: c.score.max(),
+        incomplete=lambda c: c.score.has_nulls() | c.score.is_nan().any(),
     )
     column = scores.column
-    gap = (column("n_null") > 0) | column("highest").is_nan().fill_null(False)
-    scores = scores.with_columns(
-        incomplete=gap,
-        # A NaN may have its sign bit set too.
-        is_signed=(column("lowest") <= 0).fill_null(False) | (column("offset") == 1) | gap,
-    )
+    # A NaN may have its sign bit set too.
+    is_signed = (column("lowest") <= 0).fill_null(False) | (column("offset") == 1)
+    scores = scores.with_columns(is_signed=is_signed | column("incomplete"))
     return scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
 
 

@@ -131,7 +131,9 @@ def in_time_order(cohorts: Table, design: Design) -> Table:
 
     ordered = cohorts.vectors(
         order=lambda c: (
-            time_key(c.time, c.fate, design).arg_sort().head(c.time.len() * c.problem.is_null())
+            positions(c.time)
+            .sort_by(time_key(c.time, c.fate, design), maintain_order=True)
+            .head(c.time.len() * c.problem.is_null())
         )
     )
     if design.selective or design.missing == "drop":

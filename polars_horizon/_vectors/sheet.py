@@ -72,7 +72,7 @@ class Sheet:
         return self.vector(lambda c: c[vector].gather(c[at]))
 
     def kept(self, formula: Formula) -> Vector:
-        """A formula's entries that are not null. Polars drops nulls ten times faster than it filters."""
+        """A formula's entries that are not null. This is far faster than a filter."""
         c = Reader(_unpacked)
         body = formula(c)
         return self._add(Vector, self._packed(c).list.eval(body).list.drop_nulls(), c)
