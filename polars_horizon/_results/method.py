@@ -21,6 +21,14 @@ P = ParamSpec("P")
 Options = TypeVar("Options", bound=Mapping[str, Any])
 # Below this, starting the streaming engine takes longer than it saves.
 _FEW_ROWS = 10_000
+# Nor do these optimisations then repay their time.
+_WORTHWHILE = pl.QueryOptFlags(
+    comm_subexpr_elim=False,
+    comm_subplan_elim=False,
+    cluster_with_columns=False,
+    simplify_expression=False,
+    check_order_observe=False,
+)
 
 
 class ArrowStream(Protocol):
@@ -51,7 +59,9 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
         if isinstance(frame, pl.LazyFrame):
             return result
         with horizon_errors():
-            return result.collect(engine="in-memory" if _is_light(frame, kwargs) else "streaming")
+            if _is_light(frame, kwargs):
+                return result.collect(engine="in-memory", optimizations=_WORTHWHILE)
+            return result.collect(engine="streaming")
 
     return cast("Method[P]", call)
 
