@@ -99,16 +99,22 @@ class Ranked:
 
     def has_any(self, keys: Vector) -> Scalar:
         below = self.n_below(keys)
+        # Keys above the whole group would point past its end.
+        inside = self._cells.vector(
+            lambda c: c[below].head(c[below].search_sorted(c[self.keys].len(), "left").first())
+        )
         return self._cells.scalar(
-            lambda c: (c[self.keys].gather(c[below], null_on_oob=True) == c[keys]).any()
+            lambda c: (c[self.keys].gather(c[inside]) == c[keys].head(c[inside].len())).any()
         )
 
     def outranked_by(self, keys: Vector, has_ties: Scalar) -> Vector:
         """For each of the keys, the mass below it and half of that tied with it."""
-        below = self._cells.vector(lambda c: self.mass.of_first(c, c[self.n_below(keys)]))
-
-        def with_ties(c: Reader) -> pl.Expr:
-            up_to = c[self.keys].search_sorted(c[keys], "right")
-            return (c[below] + self.mass.of_first(c, up_to)) / 2
-
-        return self._cells.sheet.where(has_ties, with_ties, below)
+        cells, below = self._cells, self.n_below(keys)
+        up_to = cells.sheet.where(
+            has_ties, lambda c: c[self.keys].search_sorted(c[keys], "right"), below
+        )
+        if self.mass.is_uniform:
+            return cells.vector(lambda c: self.mass.of_first(c, c[below] + c[up_to]) / 2)
+        return cells.vector(
+            lambda c: (self.mass.of_first(c, c[below]) + self.mass.of_first(c, c[up_to])) / 2
+        )

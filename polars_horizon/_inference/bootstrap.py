@@ -18,7 +18,8 @@ from .estimates import Estimator
 from .units import numbered
 
 # Replicates run in batches of about this many scores, so memory does not grow with their number.
-_BATCH_SCORES = 8_000_000
+_BATCH_SCORES = 32_000_000
+_LEAST_LOAD = 8  # a subject's draws take as much room as this many scores
 
 
 def check_level(level: Any) -> float:
@@ -83,8 +84,9 @@ def draws(
             design, ready["cohorts"], ready["scores"], ready.get("horizons", study.horizons)
         )
         size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
-        load = size / max(int(parts["cohorts"]["n"].sum()), 1)  # scores to a subject
-        step = max(_BATCH_SCORES // max(size, 1), 1)
+        n = int(parts["cohorts"]["n"].sum())
+        load = size / max(n, 1)  # scores to a subject
+        step = max(_BATCH_SCORES // max(size, _LEAST_LOAD * n, 1), 1)
         units = numbered(held, linked)
         results = []
         with progress("Bootstrap", options.replicates) as advance:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,8 @@ from .._base.errors import HorizonError, guard, problem
 from .._cohort.study import Study
 from .._metrics.base import Definition
 from .._vectors.table import Table
+from .combine import Estimates
+from .contrasts import Contrast
 
 
 def direction(metrics: Sequence[Definition], purpose: str) -> pl.Expr:
@@ -65,6 +68,22 @@ def exact_if_identical(table: Table) -> Table:
     """Identical predictions differ by 0 in any sample, even if the metric has no interval."""
     identical = ~pl.col("differs") & (pl.col("estimate") == 0)
     return table.with_columns(se=pl.when(identical).then(0.0).otherwise("se"))
+
+
+def with_every_horizon(estimates: Estimates, contrast: Contrast) -> Estimates:
+    """A side without one of the reference's horizons has no row there to fail on."""
+    if "horizon" not in estimates.rest:
+        return estimates
+    curve = [key for key in estimates.keys if key not in (*contrast.sides, "horizon")]
+    sides = pl.struct(contrast.sides).n_unique()
+    lacking = contrast.is_reference() & (sides.over(*curve, "horizon") < sides.over(curve))
+    unmatched = problem(
+        "gate_lacks_horizon",
+        "Some of what is compared lacks a horizon that the {@reference} has, so {@margin} cannot "
+        "judge it there. Add those predictions, or keep only the horizons that all have.",
+    )
+    found = pl.coalesce("problem", pl.when(lacking).then(unmatched))
+    return replace(estimates, table=estimates.table.with_columns(problem=found))
 
 
 def with_decision(

@@ -31,6 +31,8 @@ def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) ->
     counts = counts_of(design, averaged=question.average is not None)
     estimates = _estimates(frame, design, question, roles)
     if roles.contrast is not None:
+        if question.margin is not None:
+            estimates = gate.with_every_horizon(estimates, roles.contrast)
         estimates = contrasts(estimates, roles.contrast)
     if question.average is not None and question.ranked:
         estimates = alike(estimates, among=estimates.models)

@@ -234,7 +234,7 @@ def test_the_standard_error_keeps_shrinking_at_a_million_subjects():
 
 
 def test_the_bootstrap_keeps_sampling_weights_in_every_batch(monkeypatch):
-    monkeypatch.setattr(bootstrap, "_BATCH_SCORES", 1000)  # three replicates
+    monkeypatch.setattr(bootstrap, "_BATCH_SCORES", 4000)  # three replicates
     cohort, replicates = COHORT.sort("id"), []
     for replicate in range(10):
         rows = cohort[drawn(150, replicate)]
