@@ -102,8 +102,19 @@ def _split(sheet: Sheet, state: _State, bit: int) -> _State:
             c[sheet.vector(lambda c: running_total(c[weight] * c[is_zero]))], c[low], c[high]
         )
 
-    moved = weight and sheet.vector(
-        lambda c: c[weight].sort_by(c[is_zero], descending=True, maintain_order=True)
-    )
+    def moved(weights: Vector) -> Vector:
+        def half(zero: int) -> Vector:
+            return sheet.kept(lambda c: pl.when(c[is_zero] == zero).then(c[weights]))
+
+        parts = half(1), half(0)
+        return sheet.lists(lambda c: pl.concat_list(c[part] for part in parts))
+
     tallied = sheet.vector(lambda c: c[tally] + passed(c) * c[is_one])
-    return _State(split, query, followed(low, to_low), followed(high, to_high), tallied, moved)
+    return _State(
+        split,
+        query,
+        followed(low, to_low),
+        followed(high, to_high),
+        tallied,
+        weight and moved(weight),
+    )
