@@ -204,7 +204,7 @@ class _Group:
     def _times(self) -> dict[str, pl.Expr]:
         """The horizon, its `cutoff` on the scale of the times, and any conflict of types."""
         design, raw, moment = self._design, self._raw, self._horizon
-        is_text = _is(raw["event"], cs.string(include_categorical=True) | cs.enum())
+        is_text = _is(raw["event"], ~(cs.numeric() | cs.boolean() | cs.by_dtype(pl.Null)))
         conflicts = [
             pl.when(is_text != isinstance(design.cause, str)).then(
                 problem(
@@ -252,7 +252,7 @@ class _Group:
 
 
 def _canonical(table: Table, design: Design) -> Table:
-    """Converting the subjects' columns is quicker once they are lists than while they are groups."""
+    """Columns are converted sooner once they are lists than while they are groups."""
 
     def columns(c: Row) -> dict[str, pl.Expr]:
         return subjects.canonical(design, {name: c[name] for name in design.subject})

@@ -50,7 +50,8 @@ def curves_by_subject(curves: Any, subjects: Any) -> Any:
             "unordered_curves",
             "The columns of the curves are out of order, as those of a stratified model are, and "
             "{@y} lacks their labels. Give {@y} as pandas objects with the index of the data that "
-            "the curves were predicted from.",
+            "the curves were predicted from, or predict from `X.reset_index(drop=True)` and pass "
+            "`curves.sort_index(axis=1)`.",
         )
     return aligned(curves.T, subjects)
 

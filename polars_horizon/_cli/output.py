@@ -52,7 +52,7 @@ def _csv(result: pl.DataFrame) -> bytes:
         text = text.str.replace_all(_LATER_FORMULA, "${1}'${2}")
         return pl.when(runs).then("'" + text).otherwise(text).name.keep()
 
-    text = cs.string(include_categorical=True) | cs.enum()
+    text = cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)
     safe = _durations_as_text(result).with_columns(inert(text.cast(pl.String)))
     header = pl.DataFrame({"name": result.columns}).select(inert(pl.col("name"))).transpose()
     return "".join(part.write_csv(include_header=False) for part in (header, safe)).encode()

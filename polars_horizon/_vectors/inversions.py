@@ -74,4 +74,5 @@ def _within_words(values: pl.Expr) -> pl.Expr:
     place = values & (_WORD - 1)
     # Each full group before this one adds up to -1.
     seen = own.gather(place).cum_sum() + positions(values) // _WORD
-    return (seen & above.gather(place)).bitwise_count_ones()
+    greater: pl.Expr = seen & above.gather(place)
+    return greater.bitwise_count_ones()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -152,16 +153,21 @@ class Layout:
             table = table.join(other, [key for key in its_keys if key in keys])
             keys = [*keys, *its_keys]
 
+        return self._computed(table, part)
+
+    def _computed(self, table: Table, part: _Part) -> Table:
+        """A step that only others need waits until just before them, so that few vectors live."""
+        due = {value: part.depths.get(value, 0) for value in part.wanted}
         stages: defaultdict[int, list[Value]] = defaultdict(list)
-        for value, depth in part.depths.items():
-            stages[depth].append(value)
-        last_read = {value.name: len(stages) + 1 for value in part.wanted}
-        for value, depth in part.depths.items():
+        last_read = {value.name: math.inf for value in part.wanted}
+        for value in reversed(part.depths):
+            stages[due[value]].append(value)
             for read in self._nodes[value].inputs:
-                last_read[read.name] = max(last_read.get(read.name, 0), depth)
-        for depth in sorted(stages):
-            table = table.leaving({name for name, last in last_read.items() if last >= depth})
-            table = table.with_columns(**{v.name: self._nodes[v].expression for v in stages[depth]})
+                due[read] = min(due.get(read, due[value]), due[value] - 1)
+                last_read[read.name] = max(last_read.get(read.name, 0), due[value])
+        for stage in sorted(stages):
+            table = table.leaving({name for name, last in last_read.items() if last >= stage})
+            table = table.with_columns(**{v.name: self._nodes[v].expression for v in stages[stage]})
         return table
 
     def _exploded(self, part: _Part) -> Table:
