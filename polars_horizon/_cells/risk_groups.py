@@ -7,6 +7,7 @@ from statistics import NormalDist
 import polars as pl
 
 from .._censoring.kaplan_meier import kaplan_meier
+from .._vectors.formulas import or_null
 from .._vectors.values import Reader
 from .cells import Cells
 from .ranking import keys_of
@@ -28,7 +29,7 @@ def by_own_risk(cells: Cells) -> Cells:
 
     def quantiles(c: Reader) -> pl.Expr:
         places = (pl.lit(pl.Series(_QUANTILES)) * c[ordered].len()).cast(pl.Int64)
-        return c[ordered].gather(places, null_on_oob=True).drop_nulls()
+        return or_null(c[ordered], places).drop_nulls()
 
     def followed(c: Reader) -> pl.Expr:
         throughout = ~up.past(c) & (c[up.weight] > 0)

@@ -32,23 +32,25 @@ def one_per_row(blocks: Table, design: Design) -> Table:
     """
     names = [name for name in values(design) if name.startswith("value_")]
     frame = blocks.frame
-    vectors = score_vectors(design)
-    if len(vectors) > 1:
-        g = {horizon: f"g_{k}" for k, horizon in enumerate(design.g_horizon)}
-        sources = [
-            {"score": f"value_{k}", "g_horizon": g.get(p.horizon), "curve": f"curve_{k}"}
-            for k, p in enumerate(design.predictions)
-        ]
-        frame = frame.with_columns(
-            pl.struct(pl.col(str(own[vector])).alias(vector) for vector in vectors).alias(name)
-            for name, own in zip(names, sources, strict=True)
-        )
+    g = {horizon: f"g_{k}" for k, horizon in enumerate(design.g_horizon)}
+
+    def with_companions(k: int, p: Prediction) -> pl.Expr:
+        parts = [pl.col(names[k]).alias("score")]
+        if design.supplied:
+            parts.append(pl.col(g[p.horizon]).alias("g_horizon"))
+        if design.reads_curves and p.curve is not None:
+            grid = pl.lit(list(p.curve.grid), pl.List(pl.Float64))
+            parts += [pl.col(f"curve_{k}").alias("curve"), grid.alias("grid")]
+        return pl.struct(parts).alias(names[k])
+
+    if accompanied := len(score_vectors(design)) > 1:
+        frame = frame.with_columns(with_companions(k, p) for k, p in enumerate(design.predictions))
     index = [*design.keys, "block_problem"]
     if len(names) == 1:
         frame = frame.select(*index, score=names[0])
     else:
         frame = frame.unpivot(names, index=index, value_name="score")
-    if len(vectors) > 1:
+    if accompanied:
         frame = frame.unnest("score")
 
     def each(fact: Callable[[Prediction], Any], dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
@@ -71,10 +73,6 @@ def one_per_row(blocks: Table, design: Design) -> Table:
         is_integer=each(lambda p: p.column.dtype.is_integer(), pl.Boolean),
         grid_end=each(lambda p: p.grid_end, pl.Float64),
     )
-    if design.reads_curves:
-        scores = scores.with_lists(
-            grid=each(lambda p: p.curve and p.curve.grid, pl.List(pl.Float64))
-        )
     if design.horizons and not design.shares_scores:
         horizon = each(lambda p: p.horizon, clock.dtype_of(design.horizons))
         scores = scores.with_columns(horizon=horizon)

@@ -14,7 +14,7 @@ import polars as pl
 from .._cohort.study import Study
 from .._follow_up.inputs import laid_out
 from .._input.design import Design
-from .._vectors.formulas import running_total
+from .._vectors.formulas import or_null, running_total
 from .._vectors.table import Row, Table, aggregate, emptied, over
 
 
@@ -108,7 +108,7 @@ def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:
 
     def sums(c: Row) -> pl.Expr:
         # A spread falls short where a term is absent, and the estimate is then null.
-        totals = running_total(c.spread.gather(c.by_unit, null_on_oob=True))
+        totals = running_total(or_null(c.spread, c.by_unit))
         return totals.gather(c.starts.append(c.by_unit.len())).diff().slice(1)
 
     table = table.join(units.select(*keys, "overlaps", "by_unit", "starts"), keys)

@@ -13,7 +13,7 @@ import polars as pl
 from .._base.errors import example, problem
 from .._cells.cells import Cells, Influence
 from .._cohort.subjects import ROUNDING, on_time_scale
-from .._vectors.formulas import positions, within
+from .._vectors.formulas import or_null, positions, within
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Score
 from .concordance import HARRELL_C, Pairs, concordance, unweighted
@@ -37,7 +37,7 @@ def _score(cells: Cells) -> Score:
     def ranks(c: Reader) -> pl.Expr:
         column = c[steps].gather(c[places] // c[subjects].len()).cast(pl.Int64) - 1
         entry = c[subjects].gather(c[item]).cast(pl.Int64) * c[grid].len() + column
-        survival = c[curves].explode().gather(entry, null_on_oob=True)
+        survival = or_null(c[curves].explode(), entry.clip(0))
         risk = -pl.when(column >= 0).then(survival).otherwise(1.0)
         return (risk.rank("dense") - 1).fill_null(0)
 

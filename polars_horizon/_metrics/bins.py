@@ -16,7 +16,7 @@ from .._cells.cells import Cells, Influence
 from .._cells.influence import influence
 from .._cells.ranking import Ranked, as_scores_are, from_key
 from .._censoring.kaplan_meier import kaplan_meier
-from .._vectors.formulas import positions, ratio
+from .._vectors.formulas import or_null, positions, ratio
 from .._vectors.groups import Groups
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Score
@@ -142,13 +142,13 @@ def _equal_counts(cells: Cells, bins: int) -> Vector:
     def firsts(c: Reader) -> pl.Expr:
         """Each bin starts above the subject who fills its share of the weight below it."""
         below = (pl.int_range(1, bins) - 1e-9) * (c[people.mass.total] / bins)
-        filling = c[people.keys].gather(people.mass.count_within(c, below), null_on_oob=True)
+        filling = or_null(c[people.keys], people.mass.count_within(c, below))
         return pl.lit(0, pl.UInt32).append(c[keys].search_sorted(filling.drop_nulls(), "right"))
 
     starts = cells.vector(firsts)
 
     def edges(c: Reader) -> pl.Expr:
-        lower = c[keys].gather(c[starts].unique(maintain_order=True), null_on_oob=True).drop_nulls()
+        lower = or_null(c[keys], c[starts].unique(maintain_order=True)).drop_nulls()
         found = from_key(lower.append(c[keys].last()))
         return found.extend_constant(None, (found.len() < 2).cast(pl.UInt32))
 

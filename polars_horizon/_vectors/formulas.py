@@ -31,6 +31,11 @@ def from_here_on(values: pl.Expr) -> pl.Expr:
     return values.cum_sum(reverse=True)
 
 
+def or_null(vector: pl.Expr, at: pl.Expr) -> pl.Expr:
+    """The entries at these positions, or null past the end. Polars 2.0 ignores `null_on_oob` here."""
+    return vector.extend_constant(None, 1).gather(at.clip(upper_bound=vector.len()))
+
+
 def between(running: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
     """The sums over ranges, from a `running_total`."""
     return running.gather(high) - running.gather(low)

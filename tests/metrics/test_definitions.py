@@ -210,3 +210,13 @@ def test_a_metric_is_the_same_alone_and_with_the_others_in_any_order(ci):
     expected = pl.concat(alone).sort("model", "horizon", "metric")
     for order in (ALL, ALL[::-1], np.random.default_rng(0).permutation(ALL).tolist()):
         assert_same(wide.horizon.evaluate(order, **options).drop("binning"), expected)
+
+
+def test_antolinis_c_reads_each_model_on_its_own_grid():
+    data = pl.DataFrame({"time": [1.5, 3, 9], "event": [1, 1, 0]}).with_columns(
+        curves=np.array([[0.5, 0.4], [0.9, 0.3], [0.8, 0.6]])
+    )
+    risk = {name: ph.Survival("curves", times=t) for name, t in {"a": [1, 3], "b": [2, 4]}.items()}
+    # On the later grid, the first case is before it and the second is judged by its first step.
+    found = data.horizon.evaluate("antolini_c", risk=risk, horizon=3)
+    assert found["estimate"].to_list() == close([1, 1 / 3])
