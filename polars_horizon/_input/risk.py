@@ -177,12 +177,13 @@ class _Reader(NamedTuple):
             _refuse_objects(column)
             require("risk", column, _is_list, "an Array")
             curve = column.expr.arr if column.dtype == pl.Array else column.expr.list
+            whole = column.expr.arr.to_list() if column.dtype == pl.Array else column.expr
             rise = curve.last().cast(pl.Float64) - curve.first()
             found += [
                 _entry(column, h, step, len(grid))._replace(
                     grid_end=grid[-1] if h is None else None,
                     rise=rise,
-                    curve=Curve(column.expr, tuple(grid)),
+                    curve=Curve(whole, tuple(grid)),
                 )
                 for h, step in steps.items()
             ]

@@ -32,7 +32,7 @@ def from_here_on(values: pl.Expr) -> pl.Expr:
 
 
 def or_null(vector: pl.Expr, at: pl.Expr) -> pl.Expr:
-    """The entries at these positions, or null past the end. Polars 2.0 ignores `null_on_oob` here."""
+    """A gather with nulls past the end. In a formula, Polars 2.0 ignores `null_on_oob`."""
     return vector.extend_constant(None, 1).gather(at.clip(upper_bound=vector.len()))
 
 
