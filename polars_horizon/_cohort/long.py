@@ -70,9 +70,8 @@ def read_long(
     stored = ["key"] * (design.paired and design.subject["id"].dtype == pl.String)
     new = pl.struct("id", *stored, *facts).filter("is_new")
     new = new.implode(maintain_order=False).alias("new")
-    grouped = aggregate(rows, list(design.keys), entries, new, block_problem)
-    checksum = pl.col("entries").list.agg(pl.element().struct.field("key").hash().sum())
-    grouped = grouped.with_columns(block_checksum=checksum).cache()
+    checksum = pl.col("key").hash().sum().alias("block_checksum")
+    grouped = aggregate(rows, list(design.keys), entries, new, checksum, block_problem).cache()
     blocks = grouped.drop("new")
 
     member = pl.element().struct

@@ -177,13 +177,12 @@ class _Reader(NamedTuple):
             _refuse_objects(column)
             require("risk", column, _is_list, "an Array")
             curve = column.expr.arr if column.dtype == pl.Array else column.expr.list
-            whole = column.expr.arr.to_list() if column.dtype == pl.Array else column.expr
             rise = curve.last().cast(pl.Float64) - curve.first()
             found += [
                 _entry(column, h, step, len(grid))._replace(
                     grid_end=grid[-1] if h is None else None,
                     rise=rise,
-                    curve=Curve(whole, tuple(grid)),
+                    curve=Curve(column.expr, tuple(grid)),
                 )
                 for h, step in steps.items()
             ]
@@ -228,7 +227,10 @@ def _entry(column: Column, horizon: Moment | None, index: pl.Expr, size: int) ->
             raise HorizonError(
                 *WRONG_LENGTH, column=column.name, length=column.dtype.size, size=size
             )
-        entry = column.expr.arr.get(index, null_on_oob=True)
+        # Polars 2.0 reads the values beneath a null array.
+        entry = pl.when(column.expr.is_not_null()).then(
+            column.expr.arr.get(index, null_on_oob=True)
+        )
     else:
         entry = column.expr.list.get(index, null_on_oob=True)
         length = (column.expr.list.len(), size)

@@ -295,3 +295,13 @@ def test_keys_of_unusual_types():
     expected = LONG.horizon.auc(by="site").drop("site")
     for ids in ("key", ["key", pl.duration(days="s")]):
         assert_same(data.horizon.auc(by="site", id=ids).drop("site"), expected)
+
+
+@pytest.mark.parametrize("metric", ["auc", "antolini_c"])
+def test_a_null_array_is_missing(metric):
+    curves = np.array([[0.1, 0.1], [0.5, 0.4], [0.7, 0.6]])
+    data = pl.DataFrame({"time": [3, 1, 4], "event": True, "s": curves})
+    data = data.with_columns(s=pl.when(pl.col("time") != 3).then("s"))
+    risk = ph.Survival("s", times=[1, 6])
+    found = data.horizon.evaluate(metric, risk=risk, horizon=2, missing="drop")
+    assert found.select("estimate", "n_dropped").row(0) == (1, 1)
