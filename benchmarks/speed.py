@@ -121,7 +121,6 @@ def arrays():
 
 
 def importing():
-    compileall.compile_dir(Path(ph.__file__).parent, quiet=1)  # as installing does
     script = (
         "import time, polars; start = time.perf_counter(); "
         "import polars_horizon; print(time.perf_counter() - start)"
@@ -131,6 +130,7 @@ def importing():
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(ph.__file__).parent, quiet=1)  # as installing does
     targeted = {headline: 1.6, decisions: 1, arrays: 0.5}
     broad = {designs: 0.5, metrics: 0.5, inputs: 0.5, methods: 0.15, growth: 0.15, importing: 0}
     run(__doc__, targeted | broad)

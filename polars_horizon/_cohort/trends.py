@@ -84,10 +84,10 @@ def across_blocks(blocks: pl.LazyFrame, design: Design) -> pl.LazyFrame | None:
     key = entry.struct.field("key")
     sample = pl.col("entries").list.eval(entry.filter(key.hash() < bound))
     sample = sample.list.eval(entry.gather(key.arg_sort()))
-    marked = Table(blocks.with_columns(is_end=is_end))
+    marked = Table(blocks.filter(is_end))
     if not design.is_small:
         marked = marked.in_batches(pl.col("entries").list.len())
-    ends = marked.frame.filter("is_end").select(*design.keys, sample).sort("horizon")
+    ends = marked.frame.select(*design.keys, sample).sort("horizon")
     ends = aggregate(
         ends, curve, pl.first("entries").alias("first"), pl.last("entries").alias("last")
     )

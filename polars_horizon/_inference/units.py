@@ -14,7 +14,7 @@ import polars as pl
 from .._cohort.study import Study
 from .._follow_up.inputs import laid_out
 from .._input.design import Design
-from .._vectors.formulas import or_null, running_total
+from .._vectors.formulas import positions, running_total
 from .._vectors.table import Row, Table, aggregate, emptied, over
 
 
@@ -88,7 +88,8 @@ def with_overlap(units: Table) -> Table:
         return labels.n_unique() < labels.len()
 
     # Where cohorts share many units, a few of the labels are enough to show it.
-    units = units.scalars(overlaps=lambda c: repeats(c.unit.filter(c.unit < 2**58)))
+    few = pl.col("unit").list.eval(pl.when(pl.element() < 2**58).then(pl.element()))
+    units = units.with_lists(few=few.list.drop_nulls()).scalars(overlaps=lambda c: repeats(c.few))
     units = units.with_lists(unsure=emptied(pl.col("unit"), unless=~pl.col("overlaps")))
     return units.scalars(overlaps=lambda c: c.overlaps | repeats(c.unsure))
 
@@ -99,7 +100,9 @@ def merged(units: Table) -> Table:
         shared=emptied(pl.col("unit"), unless=pl.col("overlaps"))
     )
     units = units.vectors(by_unit=lambda c: c.shared.arg_sort()).gather(["shared"], "by_unit")
-    units = units.vectors(starts=lambda c: c.shared.ne_missing(c.shared.shift()).arg_true())
+    units = units.vectors(
+        starts=lambda c: pl.when(c.shared.ne_missing(c.shared.shift())).then(positions(c.shared))
+    ).with_lists(starts=pl.col("starts").list.drop_nulls())
     return units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
 
 
@@ -108,7 +111,8 @@ def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:
 
     def sums(c: Row) -> pl.Expr:
         # A spread falls short where a term is absent, and the estimate is then null.
-        totals = running_total(or_null(c.spread, c.by_unit))
+        lacking = (c.by_unit.len().cast(pl.Int64) - c.spread.len()).clip(0)
+        totals = running_total(c.spread.extend_constant(0.0, lacking).gather(c.by_unit))
         return totals.gather(c.starts.append(c.by_unit.len())).diff().slice(1)
 
     table = table.join(units.select(*keys, "overlaps", "by_unit", "starts"), keys)

@@ -131,7 +131,7 @@ class _Reader(NamedTuple):
 
     def _column(self, column: Column) -> list[Prediction]:
         if isinstance(column.dtype, pl.Array) and column.dtype.size == 1:
-            column = Column(column.expr.arr.first(), column.name, _inner(column.dtype))
+            column = _entry(column, None, pl.lit(0), 1).column
         if not _is_list(column.dtype):
             _refuse_objects(column)
             return [Prediction(column.name, None, require("risk", column, is_number, "a number"))]
