@@ -222,6 +222,7 @@ def _inner(dtype: Any) -> pl.DataType:
 def _entry(column: Column, horizon: Moment | None, index: pl.Expr, size: int) -> Prediction:
     """Entry `index` of each list. A negative index is before a curve starts, where it is 1."""
     length = None
+    entry: pl.Expr
     if isinstance(column.dtype, pl.Array):
         if column.dtype.size != size:
             raise HorizonError(
