@@ -18,7 +18,7 @@ SUITES = {
         (one_cohort, "Subjects", {50: 2000, 150: 2000, 500: 2000, 2000: 1000}),
         (few_clusters, "Clusters", {3: 1000, 5: 1000, 10: 1000}),
         (operating_points, "Subjects", {500: 2000, 2000: 1000, 10_000: 500}),
-        (dependent_censoring, "Subjects", {300: 2000, 3000: 1000, 60_000: 200}),
+        (dependent_censoring, "Subjects", {300: 2000, 3000: 1000, 60_000: 1000}),
         (calibration, "Subjects", {300: 2000, 3000: 1000}),
         (delayed_entry, "Subjects", {300: 2000, 3000: 1000}),
         (overlapping, "Subjects a month", {150: 2000, 600: 1000}),

@@ -329,8 +329,8 @@ class Cell:
         ordered, normal = np.sort(self.risk[self.weight > 0]), NormalDist()
         throughout = self.event_free & (True if self.entry is None else self.entry == 0)
         followed, cuts = self.risk[throughout & (self.weight > 0)], {}
-        for k in range(1, 12):
-            cut = ordered[int(normal.cdf(1.5 * normal.inv_cdf(k / 12)) * len(ordered))]
+        for k in range(1, 20):
+            cut = ordered[int(normal.cdf(1.5 * normal.inv_cdf(k / 20)) * len(ordered))]
             if min((followed < cut).sum(), (followed >= cut).sum()) >= 10:
                 cuts.setdefault((followed < cut).sum() // 10, cut)
         groups = np.searchsorted(list(cuts.values()), self.risk, "right")

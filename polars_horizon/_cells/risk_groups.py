@@ -13,7 +13,7 @@ from .cells import Cells
 from .ranking import keys_of
 
 # Groups narrow towards the tails, where risks are furthest apart and weigh most in a slope.
-_QUANTILES = [NormalDist().cdf(1.5 * NormalDist().inv_cdf(k / 12)) for k in range(1, 12)]
+_QUANTILES = [NormalDist().cdf(1.5 * NormalDist().inv_cdf(k / 20)) for k in range(1, 20)]
 # Groups merge until each has about this many subjects who are followed throughout.
 _FOLLOWED = 10
 
