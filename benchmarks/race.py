@@ -56,11 +56,11 @@ def once(call):
 def timed(call):
     """The best of up to 30 runs that start within the budget, and their average use of cores.
 
-    A first run may import or warm something, so a call of under half a second always gets a second.
+    A first run may import or warm something, so a call of under five seconds always gets another.
     """
     runs = spent = busy = 0
     best = np.inf
-    while runs < 30 and spent < (settings.budget if runs > 1 else max(settings.budget, 0.5)):
+    while runs < 30 and spent < (settings.budget if runs > 1 else max(settings.budget, 5)):
         seconds, answer, cores = once(call)
         runs, best = runs + 1, min(best, seconds)
         spent, busy = spent + seconds, busy + seconds * cores
