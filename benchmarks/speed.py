@@ -41,7 +41,7 @@ def designs():
         race(title, data.wide, partial(auc, **options), against=plain)
 
     covariates = [f"z{k}" for k in range(5)]
-    # `Score` takes minutes on each of these, and about 10 GB on the first.
+    # `Score` takes minutes on each of these, and over 9 GB on the first.
     for n, ci in ((300_000, None), (7500, 0.95)):
         data = cohort(sized(n), 10, 10)
         score = peers.risk_regression(data, censoring="+".join(covariates), se=bool(ci))

@@ -68,8 +68,9 @@ class Call:
         design, call = self.design, replace(self, wanted=(*self.wanted, keys))
         columns = [*design.subject.values(), *design.keys.values()]
         columns += [p.column for p in (*design.predictions, *design.g_horizon.values())]
+        plain = all(c.expr.meta.is_column_selection(allow_aliasing=True) for c in columns)
         # A gap in one prediction bears on the others, and so may an expression such as a rank.
-        if design.missing != "raise" or not all(c.expr.meta.is_row_separable() for c in columns):
+        if design.missing != "raise" or not plain:
             return call
         for key, name in design.public_names.items():
             if name in keys.columns:

@@ -332,6 +332,10 @@ FORMS = {
     ),
     # It would change if the rows of other models and horizons were left out.
     "an expression of all rows": (MANY, {"risk": pl.col("risk").rank() / (pl.len() + 1)}),
+    "a function of all rows": (
+        MANY,
+        {"risk": pl.col("risk").map_batches(lambda s: s.rank() / (len(s) + 1), pl.Float64)},
+    ),
 }
 
 
