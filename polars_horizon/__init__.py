@@ -8,7 +8,7 @@ from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
 from ._inference.pooling import Mean, RandomEffects
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
-from ._input.censoring import Cox, KaplanMeier, Mature, Supplied
+from ._input.censoring import ByRisk, Cox, KaplanMeier, Mature, Supplied
 from ._input.dates import Dates
 from ._input.event_log import EventLog
 from ._input.risk import Survival
@@ -27,6 +27,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Bootstrap",
+    "ByRisk",
     "Continuous",
     "Cox",
     "Dates",

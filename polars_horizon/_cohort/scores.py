@@ -91,6 +91,28 @@ def with_gaps(cohorts: Table, scores: Table, design: Design) -> Table:
     return cohorts.join(pooled, keys)
 
 
+def lacking(cohorts: Table, scores: Table, design: Design) -> pl.LazyFrame:
+    """For each model in each cohort, the subjects for which it lacks a risk at some horizon.
+
+    They are positions: `gaps` of the `n_eligible`, and `event_gaps` of the `n_events` among those.
+    """
+    keys = design.keys_like("by_", "landmark")
+    gaps = scores.vectors(gaps=lambda c: _is_gap(c.score).arg_true()).frame
+    gaps = gaps.group_by(*keys, *design.model_keys).agg(pl.col("gaps").explode(keep_nulls=False))
+    cohorts = cohorts.vectors(
+        counted=lambda c: subjects.if_eligible(c, design, c.fate.is_not_null()),
+        is_event=lambda c: subjects.if_eligible(c, design, c.fate == subjects.CASE),
+    )
+    table = Table(gaps, frozenset({"gaps"}))
+    table = table.join(cohorts.select(*design.cohort_keys, "counted", "is_event"), keys)
+    table = table.vectors(
+        gaps=lambda c: c.gaps.filter(c.counted.gather(c.gaps)).unique(),
+        event_gaps=lambda c: c.gaps.filter(c.is_event.gather(c.gaps)).unique(),
+    ).scalars(n_eligible=lambda c: c.counted.sum(), n_events=lambda c: c.is_event.sum())
+    shown = [*design.cohort_keys, *design.model_keys]
+    return table.frame.select(*shown, "gaps", "event_gaps", "n_eligible", "n_events")
+
+
 def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
     """Order the scores as their cohort is, and add `score_problem` and `incomplete`."""
     orders = cohorts.select(*design.cohort_keys, "order")

@@ -26,6 +26,7 @@ class Study:
     cohorts: Table
     scores: Table
     horizons: Table  # the values of a horizon column in each cohort
+    lacking: pl.LazyFrame | None = None  # what each model lacked, if subjects are dropped
 
 
 def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:
@@ -33,8 +34,10 @@ def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> S
     cohorts = checks.checked(subjects.at_landmarks(roster, design), design)
     horizons = block_keys.select(*design.keys_like("by_", "landmark", "horizon"))
     scores = scoring.one_per_row(blocks, design)
+    lacking = None
     if design.missing == "drop":
         scores = scores.pipe(pl.LazyFrame.cache)
+        lacking = scoring.lacking(cohorts, scores, design)
         cohorts = scoring.with_gaps(cohorts, scores, design)
     cohorts = subjects.in_time_order(cohorts, design)
     if design.training is not None:
@@ -43,7 +46,7 @@ def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> S
         cohorts = cohorts.select(*_cohort_columns(design))
     cohorts = cohorts.pipe(pl.LazyFrame.cache)
     scores = scoring.in_time_order(scores, cohorts, design)
-    return Study(design, cohorts, scores, horizons.pipe(pl.LazyFrame.unique))
+    return Study(design, cohorts, scores, horizons.pipe(pl.LazyFrame.unique), lacking)
 
 
 def _cohort_columns(design: Design) -> list[str]:

@@ -65,7 +65,9 @@ def required(design: Design) -> list[str]:
 
 def carried(design: Design) -> list[str]:
     """The vectors that later steps use."""
-    names = design.subject_like("entry", "observable", "weight", "cluster", "covariate_", "g_time")
+    names = design.subject_like(
+        "entry", "observable", "weight", "cluster", "covariate_", "g_time", "occasion"
+    )
     return ["time", "fate", *names, *["stratum"] * design.stratified]
 
 

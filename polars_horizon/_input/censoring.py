@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .columns import IntoColumn, IntoColumns
@@ -26,6 +26,19 @@ class KaplanMeier:
     def __post_init__(self) -> None:
         if self.data is not None:  # A stream can be read only once.
             object.__setattr__(self, "data", to_polars(self.data))
+
+
+@dataclass(frozen=True, eq=False)
+class ByRisk(KaplanMeier):
+    """Censoring, or entry, that may depend on the predicted risk.
+
+    Each model and horizon gets a Kaplan-Meier curve within up to 20 groups of its own risk.
+
+    Args:
+        strata: Columns whose combinations each get their own curves too.
+    """
+
+    data: Any = field(default=None, init=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._base.limits import LIMITS
 from .._vectors.table import BATCH_ENTRIES
-from .censoring import Censoring, KaplanMeier, Mature, Supplied
+from .censoring import ByRisk, Censoring, KaplanMeier, Mature, Supplied
 from .clock import Moment
 from .columns import Column
 from .event_log import Link
@@ -130,6 +130,13 @@ class Design:
     @property
     def stratified(self) -> bool:
         return bool(self.subject_like("stratum_"))
+
+    @property
+    def by_risk(self) -> bool:
+        """Whether every metric has its weights from within groups of risk."""
+        if self.binary:
+            return False
+        return isinstance(self.censoring, ByRisk) or (self.censoring_by_risk and self.delayed)
 
     @property
     def marginal(self) -> bool:

@@ -131,6 +131,11 @@ class Link(NamedTuple):
         """Whether the table of events has a row for the prediction's entity."""
         return Column(pl.col(_LISTED).is_not_null(), self.entity.name, pl.Boolean())
 
+    def occasion(self) -> Column:
+        """A number for each entity and day, by which the arms of a test can be seen to overlap."""
+        day = self.calendar.start.expr.dt.date().alias("day")
+        return Column(pl.struct(*self.on, day).hash(), self.entity.name, pl.UInt64())
+
     def example(self) -> pl.LazyFrame:
         """One row, whose `an_entity` is one with an event, or null if there are no events."""
         entity = as_string(self.entity.expr, self.entity.dtype).fill_null("null")

@@ -12,7 +12,22 @@ from .design import Design
 FEWER_CELLS = "Score fewer models, horizons or landmarks in one call."
 
 
+def refuse_imputations(option: str, column: str) -> None:
+    """A plain mean over imputations would leave their disagreement out of the interval."""
+    if column.lower().strip("._") in ("imp", "imputation", "mi_m"):
+        raise HorizonError(
+            "imputations_as_repeats",
+            "{option!o} column {column!r} seems to number imputations, whose plain mean has too "
+            "narrow an interval. Pool them with {@pool:ph.Imputations({column!r})}. If they are "
+            "not imputations, rename the column.",
+            option=option,
+            column=column,
+        )
+
+
 def check_design(design: Design) -> None:
+    if "repeat" in design.keys:
+        refuse_imputations("repeat", design.keys["repeat"].name)
     times = {name: design.keys[name].dtype for name in design.keys_like("horizon", "landmark")}
     for name, listed in (("horizon", design.horizons), ("landmark", design.landmarks)):
         times |= {name: clock.dtype_of(listed)} if listed else {}

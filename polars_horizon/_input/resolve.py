@@ -122,8 +122,8 @@ def check_choices(options: Vocabulary) -> None:
     if not isinstance(options["censoring"], Censoring | None):
         raise HorizonError(
             "bad_censoring",
-            "{@censoring} is {value!r}. Use `ph.KaplanMeier()`, `ph.Cox(...)`, `ph.Supplied(...)` "
-            "or `ph.Mature()`.",
+            "{@censoring} is {value!r}. Use `ph.KaplanMeier()`, `ph.ByRisk()`, `ph.Cox(...)`, "
+            "`ph.Supplied(...)` or `ph.Mature()`.",
             value=options["censoring"],
         )
 

@@ -34,8 +34,8 @@ class Vocabulary(TypedDict, total=False):
     cause: The event of interest. Other events compete with it.
     censored: The labels or codes that mean censored. Without it, "censored" and 0 do.
     controls: "non_cases", or "event_free" to leave competing events out of the controls.
-    censoring: `ph.KaplanMeier(...)`, `ph.Cox(...)`, `ph.Supplied(...)` or `ph.Mature()`. Left
-        out, it is Kaplan-Meier, which calibration fits within groups of risk.
+    censoring: `ph.KaplanMeier(...)`, `ph.ByRisk()`, `ph.Cox(...)`, `ph.Supplied(...)` or
+        `ph.Mature()`. Left out, it is Kaplan-Meier, and by risk for calibration and under `entry`.
     censored_at_horizon: A subject censored exactly at the horizon is "unknown" or a "control".
         "auto" is "unknown", except where that would leave no control.
     weight: Sampling weights.
