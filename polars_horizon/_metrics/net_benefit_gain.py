@@ -1,0 +1,46 @@
+"""What a model adds to the net benefit of the better of treating all and treating none."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from .._cells.cells import Cells
+from .._vectors.values import Formula
+from .base import Definition, Score
+from .operating_points import _at_threshold
+from .parameters import PROBABILITY
+from .thresholds import MEASURES, summed
+
+# What treating all gains over the model: the cases that it misses, less the needless treatments
+# that it spares. Taken from the negatives alone, it is exactly 0 when everyone is flagged.
+_FORGONE = MEASURES["net_benefit"]._replace(gain=[("cases", False)], harm=[("non_cases", False)])
+
+
+def _score(cells: Cells, threshold: float) -> Score:
+    table = cells.shared(_at_threshold, threshold)
+    treat_all, over_none = MEASURES["treat_all"].estimate(table), MEASURES["net_benefit"]
+
+    def either(forgone: Formula, benefit: Formula) -> Formula:
+        return lambda c: pl.when(c[treat_all] > 0).then(0.0 - forgone(c)).otherwise(benefit(c))
+
+    def nothing(c: object) -> pl.Expr:
+        return pl.lit(0.0)
+
+    forgone, benefit = _FORGONE.estimate(table), over_none.estimate(table)
+    slopes = summed(
+        {part: either(slope, nothing) for part, slope in _FORGONE.slopes(table, forgone).items()},
+        {part: either(nothing, slope) for part, slope in over_none.slopes(table, benefit).items()},
+    )
+    gain = cells.scalar(either(forgone.read, benefit.read))
+    return Score(gain, over_none.score(table).undefined, table.influence(slopes))
+
+
+NET_BENEFIT_GAIN = Definition(
+    "net_benefit_gain",
+    "Gain in net benefit",
+    _score,
+    reference_value=0,
+    better="higher",
+    parameters={"threshold": PROBABILITY},
+    needs_one_parameter=True,
+)
