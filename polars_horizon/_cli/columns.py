@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+import polars as pl
+
+from .._input.columns import named
 from .messages import UsageError
 from .sources import Source
 
 
 class Kind(Enum):
-    """What a column's role says about its text. Nothing is inferred from the first rows."""
+    """What a column's role says about its text. Later kinds demand more of it."""
 
+    ANY = auto()  # Only used in SQL, so its values decide.
     NAME = auto()  # Only tells rows apart, so `NA` and `007` stay as written.
     GROUP = auto()  # A name whose absence changes the scores, such as a stratum or an event.
     COVARIATE = auto()  # Numbers or names.
@@ -21,6 +26,8 @@ class Kind(Enum):
     CODE = auto()  # A number, or true or false.
     TIME = auto()  # A number or a duration.
     DATE = auto()
+    START = auto()  # The date from which follow-up runs.
+    EVENT_DATE = auto()  # Empty means that there was no event.
 
 
 class Wanted(NamedTuple):
@@ -32,6 +39,9 @@ class Wanted(NamedTuple):
     @property
     def is_pattern(self) -> bool:
         return self.flag == "--risk" and "*" in self.name
+
+    def is_called(self, name: str) -> bool:
+        return fnmatchcase(name, self.name) if self.is_pattern else name == self.name
 
     def matches(self, header: Sequence[str]) -> list[int]:
         """Positions in the header. Letter case matters only when it decides between columns."""
@@ -61,22 +71,42 @@ _OTHER_WAYS = {
 }
 
 
-def locate(wanted: Iterable[Wanted], header: Sequence[str], path: Source) -> dict[Wanted, int]:
-    """Where each wanted column is. A pattern gives way to the columns that it matches."""
-    located: dict[str, tuple[Wanted, int]] = {}
+class AbsentColumn(UsageError):
+    def __init__(self, column: Wanted, fact: str) -> None:
+        other_ways = _OTHER_WAYS.get(column.flag, "")
+        super().__init__(f"{fact} Name the right one with {column.flag}{other_ways}.")
+        self.column = column
+
+
+def locate(
+    wanted: Sequence[Wanted], header: Sequence[str], path: Source
+) -> dict[Wanted, list[int]]:
+    """The places of each wanted column. A pattern gives way to the columns that it matches."""
+    roles: dict[str, Wanted] = {}
+    places: dict[str, set[int]] = defaultdict(set)
+    for column in sorted(wanted, key=lambda column: column.kind.value):
+        for position in column.matches(header):
+            name = _spaced(header[position]) if column.is_pattern else column.name
+            roles[name] = column._replace(name=name)
+            places[name].add(position)
     for column in wanted:
-        positions = column.matches(header)
-        if not positions and not column.optional:
-            shown = ", ".join(map(repr, header[:20])) + ", ..." * (len(header) > 20)
-            raise UsageError(
-                f"{path} has no column {column.name!r}. It has {shown}. "
-                f"Name the right one with {column.flag}{_OTHER_WAYS.get(column.flag, '')}."
+        if not column.optional and not column.matches(header):
+            shown = ", ".join(map(repr, header[:20]))
+            more = ", ..." if len(header) > 20 else ""
+            raise AbsentColumn(
+                column, f"{path} has no column {column.name!r}. It has {shown}{more}."
             )
-        names = [_spaced(header[k]) if column.is_pattern else column.name for k in positions]
-        for name, position in zip(names, positions, strict=True):
-            if names.count(name) > 1:
-                raise UsageError(f"{path} has several columns called {name!r}. Rename all but one.")
-            # Of a column's roles, the later kinds demand more of its text.
-            if name not in located or located[name][0].kind.value < column.kind.value:
-                located[name] = column._replace(name=name), position
-    return dict(located.values())
+    return {column: sorted(places[name]) for name, column in roles.items()}
+
+
+def selected(frame: pl.LazyFrame, wanted: list[Wanted], path: Source) -> pl.LazyFrame:
+    """The wanted columns of a file that stores their types."""
+    header = frame.collect_schema().names()
+    located = locate(wanted, header, path)
+    for column in (column for column, places in located.items() if len(places) > 1):
+        raise several_columns(path, column)
+    return frame.select(named(header[k]).alias(column.name) for column, (k,) in located.items())
+
+
+def several_columns(path: Source, column: Wanted) -> UsageError:
+    return UsageError(f"{path} has several columns called {column.name!r}. Rename all but one.")

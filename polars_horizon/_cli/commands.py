@@ -15,12 +15,13 @@ from tqdm import tqdm
 
 import polars_horizon as ph
 
-from . import inference, labels, output, vocabulary
-from .inputs import read_files, with_same_keys
+from . import inference, labels, output, sql, vocabulary
 from .messages import UsageError
 from .sources import find_sources
+from .tables import read_tables
 
 _GATE_FAILED = 3
+_FILES = ("files", "censoring_data", "events", "join")
 
 
 def _demo(flags: Namespace) -> int:
@@ -52,12 +53,23 @@ def _evaluate(flags: Namespace) -> int:
         query = (ph.compare if compares else ph.evaluate)(frame, **arguments)
     with _ticking("Scoring"):
         scores = query.collect()
+    # A condition that cannot be computed leaves an earlier output in place.
+    alarms = {text: sql.truth(scores.lazy(), "--fail-if", text) for text in flags.fail_if or []}
     output.write(scores, flags.output, format_name)
-    if flags.margin is None or scores["passes"].all():
-        return 0
-    failed = (~scores["passes"]).sum()
-    print(f"polars-horizon: {failed} of {len(scores)} rows do not pass.", file=sys.stderr)
-    return _GATE_FAILED
+    failures = list(_failures(scores, flags.margin is not None, alarms))
+    for failure in failures:
+        print(f"polars-horizon: {failure}", file=sys.stderr)
+    return _GATE_FAILED if failures else 0
+
+
+def _failures(scores: pl.DataFrame, is_gate: bool, alarms: dict[str, pl.Series]) -> Iterator[str]:
+    if is_gate and (failed := (~scores["passes"]).sum()):
+        yield f"{failed} of {len(scores)} rows do not pass."
+    for condition, satisfied in alarms.items():
+        if satisfied.any():
+            yield f"{satisfied.sum()} of {len(scores)} rows satisfy {condition!r}."
+        elif satisfied.is_null().all():
+            yield f"No row has the values that {condition!r} needs."
 
 
 def _report(flags: Namespace) -> int:
@@ -70,22 +82,15 @@ def _report(flags: Namespace) -> int:
 def _prepare(flags: Namespace) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """The predictions, and the arguments that the flags stand for."""
     vocabulary.check_conflicts(flags)
-    named = [flags.files, flags.censoring_data or [], flags.events or []]
-    files, training_files, event_files = sources = [find_sources(names) for names in named]
-    output.check_destination(flags.output, chain(*named, *sources), flags.overwrite)
+    named = {name: getattr(flags, name) or [] for name in _FILES}
+    sources = {name: find_sources(patterns) for name, patterns in named.items()}
+    inputs = chain(*named.values(), *sources.values())
+    output.check_destination(flags.output, inputs, flags.overwrite)
 
-    wanted = vocabulary.wanted_columns(flags)
-    frame = read_files(files, wanted, flags)
-    training = events = None
-    if training_files:
-        training = read_files(training_files, vocabulary.training_columns(flags), flags)
-    if event_files:
-        events = read_files(event_files, vocabulary.event_log_columns(flags), flags)
-        frame, events = with_same_keys(frame, events, flags.on)
-
+    frame, training, events = read_tables(sources, flags)
     cohorts = [frame] if training is None else [frame, training]
     if not flags.exact_names:
-        labels.check_spellings(cohorts, wanted)
+        labels.check_spellings(cohorts, vocabulary.wanted_columns(flags))
     if flags.case is not None:
         labels.check_case(cohorts, flags)
     schema = frame.collect_schema()

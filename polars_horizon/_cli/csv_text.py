@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .columns import Wanted, locate
+from .columns import Wanted, locate, several_columns
 from .messages import UsageError
 from .sources import Source
 
@@ -67,12 +67,19 @@ def from_rows(path: Path, rows: list[list[str]], wanted: list[Wanted]) -> Text:
 
 
 def from_cells(
-    source: Source, cells: pl.DataFrame, positions: dict[Wanted, int], row: int, separator: str
+    source: Source,
+    cells: pl.DataFrame,
+    positions: dict[Wanted, list[int]],
+    row: int,
+    separator: str,
 ) -> Text:
     """The wanted columns without blank rows, from cells that start at this row."""
     trimmed = pl.all().str.strip_chars().replace("", None)
     blank = pl.all_horizontal(pl.all().is_null())
-    table = cells.select(pl.nth(k).alias(c.name) for c, k in positions.items()).select(trimmed)
+    for column, (first, *copies) in positions.items():
+        if not all(cells[:, k].equals(cells[:, first]) for k in copies):
+            raise several_columns(source, column)
+    table = cells.select(pl.nth(k[0]).alias(c.name) for c, k in positions.items()).select(trimmed)
     rows = pl.int_range(row, row + len(cells), eager=True)
     if table.select(blank.any()).item():
         filled = ~cells.select(trimmed).select(blank).to_series()
@@ -119,11 +126,12 @@ def _possible_headers(lines: list[str], separators: str) -> Iterator[_Header]:
 
 
 def _best(candidates: Iterable[_Header], wanted: list[Wanted]) -> _Header:
-    """The first that has every needed column, or else the nearest, for the message."""
+    """The first that has every needed column, or else the nearest."""
     nearest, best_fit = _Header([], range(0)), (0, 0)
     for header in candidates:
         found = [column for column in wanted if column.matches(header.names)]
-        if all(column.optional or column in found for column in wanted):
+        # One match says little, since SQL and --join leave most columns optional.
+        if len(found) > 1 and all(column.optional or column in found for column in wanted):
             return header
         fit = len(found), 0 if found or header.separator == " " else len(header.names)
         if fit > best_fit:

@@ -12,41 +12,53 @@ from . import csv_dates
 from .columns import Kind, Wanted
 from .csv_text import Text
 from .messages import UsageError
+from .missing_codes import MissingCodes
 
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "."]
 # As in #VALUE!, #NV and #¿NOMBRE?, which spreadsheets write in their own language.
-_FAILED_FORMULA = r"^#[¡¿]?\p{Lu}[\p{Lu}/.0]+[!?]?$"
+_FAILED_FORMULA = r"#[¡¿]?\p{Lu}[\p{Lu}/.0]+"
+_DOUBTFUL = f"^({'|'.join(map(pl.escape_regex, _MISSING))}|{_FAILED_FORMULA}[!?]?)$"
+_CERTAINLY_FAILED = f"^(#N/A|{_FAILED_FORMULA}[!?])$"
+# Without a leading zero, which marks a name such as 007.
+_NUMBER = r"^[-+]?(0|[1-9]\d{0,17}|([1-9]\d{0,2}([.,]\d{3})+|\d*)[.,]\d+)([eE][-+]?\d+|\s?%)?$"
 _TRUTH = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
-_NUMERIC = (Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
+_NUMERIC = (Kind.ANY, Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _DIGITS_AND_MARKS = r"^[-+]?[\d.,]*\d[\d.,]*$"
 _NOT_A_NUMBER = {
     Kind.CODE: "Name the value of a case with --case, or the event of interest with --cause.",
-    Kind.COVARIATE: "A covariate holds numbers or names, not both. If it means missing, use --na.",
+    Kind.COVARIATE: "A covariate holds numbers or names, not both.",
 }
 
 
-def typed(text: Text, flags: Namespace) -> pl.DataFrame:
-    reader = _Reader(text, flags)
+def typed(text: Text, flags: Namespace, codes: MissingCodes) -> pl.DataFrame:
+    cells = pl.LazyFrame({column.name: values for column, values in text.columns.items()})
+    blanked = codes.blanked(cells).collect()
+    text = text._replace(columns={column: blanked[column.name] for column in text.columns})
+    reader = _Reader(text, flags, codes)
     return pl.DataFrame({column.name: reader.values(column) for column in text.columns})
 
 
 class _Reader:
-    def __init__(self, text: Text, flags: Namespace) -> None:
-        self.text, self.flags = text, flags
+    def __init__(self, text: Text, flags: Namespace, codes: MissingCodes) -> None:
+        self.text, self.flags, self.codes = text, flags, codes
 
     def values(self, column: Wanted) -> pl.Series:
         match column.kind:
             case Kind.NAME:
-                return self._text(column, missing=[])
+                return self._names(column, _CERTAINLY_FAILED)
             case Kind.GROUP:
-                return self._groups(column)
-        text = self._text(column)
+                return self._names(column, _DOUBTFUL)
+        text = self.text.columns[column]
+        if not self.codes.bare:
+            text = text.set(text.is_in(_MISSING).fill_null(False), None)
         if text.is_null().all():
             # Without a type, the column goes with whatever the other files hold.
             return text.cast(pl.Null)
-        if column.kind is Kind.DATE:
+        if column.kind is Kind.ANY:
+            return self._by_its_values(column, text)
+        if column.kind in (Kind.DATE, Kind.START, Kind.EVENT_DATE):
             return self._dates(column, text)
         if column.kind is Kind.CODE:
             distinct = text.unique()
@@ -54,23 +66,35 @@ class _Reader:
         elif column.kind is Kind.TIME and parse_duration(text.drop_nulls()[0]) is not None:
             return self._durations(column, text)
         elif column.kind is Kind.COVARIATE and not text.str.contains(_DIGITS_AND_MARKS).any():
-            return self._groups(column)
+            return self._names(column, _DOUBTFUL)
         return self._numbers(column, text)
 
-    def _text(self, column: Wanted, missing: list[str] = _MISSING) -> pl.Series:
-        text = self.text.columns[column]
-        absent = text.is_in(self.flags.na or missing).fill_null(False)
-        return text.set(absent, None) if absent.any() else text
+    def _by_its_values(self, column: Wanted, text: pl.Series) -> pl.Series:
+        distinct = text.drop_nulls().unique()
+        if distinct.str.to_lowercase().is_in(["true", "false"]).all():
+            return text.str.to_lowercase() == "true"
+        if distinct.str.contains(_NUMBER).all():
+            # A float would round a long id.
+            whole = text.cast(pl.Int64, strict=False)
+            return whole if whole.null_count() == text.null_count() else self._numbers(column, text)
+        layout = self.flags.date_format
+        # Trying every layout takes long, so a few values go first.
+        if all(
+            not csv_dates.readings(values, layout)[0].has_nulls()
+            for values in (distinct.head(20), distinct)
+        ):
+            return self._dates(column, text)
+        return self._names(column, _CERTAINLY_FAILED)
 
-    def _groups(self, column: Wanted) -> pl.Series:
-        text = self._text(column, missing=[])
-        doubtful = text.is_in(_MISSING) | text.str.contains(_FAILED_FORMULA)
-        self._refuse(
-            column,
-            doubtful & (not self.flags.na),
-            "which may be a name or a missing value. If missing, list it after --na; "
-            "if a name, pass --na '' or list only what does mean missing.",
-        )
+    def _names(self, column: Wanted, doubtful: str) -> pl.Series:
+        text, name = self.text.columns[column], column.name
+        if not self.codes.of(name):
+            self._refuse(
+                column,
+                text.str.contains(doubtful),
+                f"which may be a name or a missing value. If missing, pass it as --na "
+                f"'{name}=VALUE'. If a name, pass --na '{name}='.",
+            )
         return text
 
     def _numbers(self, column: Wanted, text: pl.Series) -> pl.Series:
@@ -94,7 +118,8 @@ class _Reader:
         digits = text.str.replace(mark, ".", literal=True)
         # Moving the exponent, unlike dividing, gives the float that the decimal would.
         numbers = digits.str.replace(r"\s?%$", "e-2").cast(pl.Float64, strict=False)
-        remedy = _NOT_A_NUMBER.get(column.kind, "Correct it or, if it means missing, use --na.")
+        remedy = _NOT_A_NUMBER.get(column.kind, "Correct it.")
+        remedy += f" If it means missing, pass it as --na '{column.name}=VALUE'."
         self._refuse(column, numbers.is_null() & text.is_not_null(), f"not a number. {remedy}")
         return numbers
 
@@ -136,11 +161,12 @@ class _Reader:
         distinct, layout = text.drop_nulls().unique(maintain_order=True), self.flags.date_format
         dates, *others = csv_dates.readings(distinct, layout)
         remedy = "Give the layout with --date-format, such as %d/%m/%Y or %m/%d/%y."
+        expected = f"not a date as {layout}" if layout else "not a date"
         problems = {
             "which may be a spreadsheet's count of days. Format the column as dates.": (
                 dates.is_null() & distinct.str.contains(r"^\d{5}(\.\d+)?$")
             ),
-            f"not a date{f' as {layout}' * bool(layout)}. {remedy}": dates.is_null(),
+            f"{expected}. {remedy}": dates.is_null(),
             "whose year has too few digits. For a year of two, write %y in --date-format.": (
                 dates.dt.year() < 1000
             ),

@@ -11,6 +11,7 @@ from .._input.clock import UNITS
 from .._input.vocabulary import CHOICES
 from .._metrics import METRICS
 from .output import FORMATS
+from .sql import Definition
 from .times import moment
 
 _OVERVIEW = """\
@@ -91,6 +92,7 @@ def parser() -> ArgumentParser:
             _event_log,
             _cohorts,
             _censoring,
+            _preparing,
             _reading,
         ):
             add_flags(command)
@@ -121,6 +123,8 @@ def _table(command: ArgumentParser) -> None:
     add("--compare", action="store_true", help="paired differences between all models")
     add("--margin", type=float, metavar="SIZE",
         help="compare, and exit with 3 unless every row is worse by less than this")
+    add("--fail-if", action="append", metavar="SQL",
+        help="exit with 3 if any row of the result satisfies this, as in 'estimate < 0.7'")
     add("--leaderboard", action="store_true",
         help="rank the models by one metric (default: auc), and say which may be the best")
     add("--band", nargs="*", metavar="KEY",
@@ -211,7 +215,6 @@ def _outcome(command: ArgumentParser) -> None:
 
 def _event_log(command: ArgumentParser) -> None:
     add = command.add_argument_group("with --events").add_argument
-    add("--on", nargs="+", action="extend", metavar="COLUMN", help="the entity, in both tables")
     add("--scored-at", metavar="COLUMN", help="when a prediction was made (default: scored_at)")
     add("--event-at", metavar="COLUMN", help="when an event happened (default: event_at)")
     add("--until", metavar="DATE", help="how far the events are complete, as 2024-12-31")
@@ -249,14 +252,26 @@ def _censoring(command: ArgumentParser) -> None:
         help="what a subject censored exactly at the horizon is (default: auto)")
 
 
+def _preparing(command: ArgumentParser) -> None:
+    add = command.add_argument_group("preparing the rows, in this order").add_argument
+    add("--join", nargs="+", action="extend", metavar="FILE",
+        help="take outcomes from a second table, which has a row for each subject")
+    add("--on", nargs="+", action="extend", metavar="COLUMN",
+        help="what matches a prediction with --join or --events; OURS=THEIRS if the names differ")
+    add("--with", nargs="+", action="extend", type=Definition.parse, metavar="NAME=SQL",
+        help="add or replace a column, as in \"month=STRFTIME(at, '%%Y-%%m')\"")
+    add("--where", action="append", metavar="SQL",
+        help="keep the predictions that satisfy this, as in \"segment <> 'test'\"")
+
+
 def _reading(command: ArgumentParser) -> None:
     add = command.add_argument_group("reading files").add_argument
     add("--separator", type=_separator, metavar="CHAR",
         help="default: comma, semicolon, tab, | or space, as in the header")
     add("--decimal", choices=[".", ","], metavar="MARK",
         help="the decimal mark, '.' or ','; the other may then separate thousands")
-    add("--na", nargs="+", action="extend", metavar="TEXT",
-        help="what means missing, in every column, besides an empty field")
+    add("--na", nargs="+", action="extend", metavar="COLUMN=CODE",
+        help="what stands for an empty field in one column or, without COLUMN=, in all")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, if dates read two ways")
     add("--encoding", help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet to read, in a workbook that has several")

@@ -3,32 +3,24 @@
 from __future__ import annotations
 
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from datetime import datetime, time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import polars as pl
 
 from .._base.extras import extra
-from .._input.columns import named
-from .columns import Wanted, locate
-from .csv_text import Text, from_cells, from_rows, read_text
+from . import statistical, workbooks
+from .columns import Wanted, locate, selected
+from .csv_text import Text, from_cells, read_text
 from .messages import UsageError
 from .sources import NOT_DATA, Source
 
 _SCANS = {
     **dict.fromkeys([".parquet", ".pq"], "scan_parquet"),
     **dict.fromkeys([".arrow", ".ipc", ".feather"], "scan_ipc"),
-}
-_STATISTICAL = {
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-    ".dta": "read_dta",
-    **dict.fromkeys([".sav", ".zsav"], "read_sav"),
 }
 _NOT_READ = {
     **dict.fromkeys([".ods", ".xlsb", ".numbers"], "a workbook. Save it as .xlsx or CSV"),
@@ -54,11 +46,13 @@ def read(source: Source, wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame
         with _reading(source):
             # Polars would read the folder site=007 as the number 7.
             frame = getattr(pl, _SCANS[suffix])(source, glob=False, hive_partitioning=False)
-            return _selected(frame, wanted, source)
-    if suffix in _STATISTICAL:
-        return _statistical(source, _STATISTICAL[suffix], wanted, flags.encoding)
+            return selected(frame, wanted, source)
+    if suffix in statistical.READERS:
+        with _reading(source, "Check that it is complete, or name its --encoding"):
+            return statistical.read(source, wanted, flags).lazy()
     if suffix in (".xlsx", ".xlsm"):
-        return _workbook(source, wanted, flags)
+        with _reading(source):
+            return workbooks.read(source, wanted, flags)
     return read_text(source, wanted, flags.separator, flags.encoding or "utf-8-sig")
 
 
@@ -66,17 +60,11 @@ def read(source: Source, wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame
 def _reading(source: Source, remedy: str = "Check that it is complete") -> Iterator[None]:
     try:
         yield
-    except UsageError:
+    except (UsageError, ImportError):
         raise
     except Exception as error:  # Each library has errors of its own.
         reason = str(error).partition("\n")[0].rstrip(".")
         raise UsageError(f"Cannot read {source}: {reason}. {remedy}.") from None
-
-
-def _selected(frame: pl.LazyFrame, wanted: list[Wanted], source: Source) -> pl.LazyFrame:
-    header = frame.collect_schema().names()
-    located = locate(wanted, header, source)
-    return frame.select(named(header[k]).alias(column.name) for column, k in located.items())
 
 
 def _delta_table(source: Source, wanted: list[Wanted]) -> pl.LazyFrame:
@@ -84,7 +72,7 @@ def _delta_table(source: Source, wanted: list[Wanted]) -> pl.LazyFrame:
         import deltalake  # noqa: F401
     remedy = "Unless it is a Delta table, name its files, as in FOLDER/**/*.parquet"
     with _reading(source, remedy if isinstance(source, str) else "Check its _delta_log"):
-        return _selected(pl.scan_delta(str(source)), wanted, source)
+        return selected(pl.scan_delta(str(source)), wanted, source)
 
 
 def _url(url: str, suffix: str, wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame | Text:
@@ -98,58 +86,10 @@ def _url(url: str, suffix: str, wanted: list[Wanted], flags: Namespace) -> pl.La
         if suffix in _SCANS:
             scan: Callable[..., pl.LazyFrame] = getattr(pl, _SCANS[suffix])
             frame = scan(url, hive_partitioning=True, include_file_paths=_FILE)
-            return _selected(frame.filter(committed).drop(_FILE), wanted, url)
+            return selected(frame.filter(committed).drop(_FILE), wanted, url)
         frame = pl.scan_csv(
             url, separator=flags.separator or ",", infer_schema=False, include_file_paths=_FILE
         )
         cells = frame.filter(committed).drop(_FILE).collect()
-    return from_cells(url, cells, locate(wanted, cells.columns, url), 2, flags.separator or ",")
-
-
-def _statistical(
-    path: Path, reader: str, wanted: list[Wanted], encoding: str | None
-) -> pl.LazyFrame:
-    with extra("readstat", "SAS, Stata and SPSS files"):
-        import pyreadstat
-    with _reading(path, "Check that it is complete, or name its --encoding"):
-        table, about = getattr(pyreadstat, reader)(path, encoding=encoding, output_format="polars")
-    # Widened, Stata's 0.1 would fall after a horizon of 0.1.
-    narrow = [name for name, stored in about.readstat_variable_types.items() if stored == "float"]
-    table = table.with_columns(
-        pl.col(pl.String).replace("", None),
-        (pl.selectors.by_name(narrow) & pl.selectors.float()).cast(pl.Float32),
-    )
-    return _selected(table.lazy(), wanted, path)
-
-
-def _workbook(path: Path, wanted: list[Wanted], flags: Namespace) -> Text:
-    # Faster readers round the numbers in a mixed column, and take #VALUE! for an empty cell.
-    with extra("excel", "Excel workbooks"):
-        from openpyxl import load_workbook
-    with (
-        _reading(path),
-        warnings.catch_warnings(action="ignore"),  # They are about styles.
-        closing(load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
-        sheets = {}
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some programs understate them.
-            if flags.sheet in (None, sheet.title) and any(map(any, sheet.values)):
-                sheets[sheet.title] = sheet
-        if len(sheets) != 1:
-            raise UsageError(
-                f"{path} has the sheets {book.sheetnames}. Name one that holds data with --sheet."
-            )
-        rows = [[_as_text(v, flags.decimal) for v in row] for row in sheets.popitem()[1].values]
-    return from_rows(path, rows, wanted)
-
-
-def _as_text(value: object, decimal_mark: str | None) -> str:
-    match value:
-        case None:
-            return ""
-        case float():
-            return repr(value).replace(".", decimal_mark or ".")
-        case datetime() if value.time() == time():
-            return str(value.date())
-    return str(value)
+    header = [re.sub(r"_duplicated_\d+$", "", name) for name in cells.columns]
+    return from_cells(url, cells, locate(wanted, header, url), 2, flags.separator or ",")

@@ -9,67 +9,36 @@ from urllib.parse import unquote
 import polars as pl
 
 from .._base.progress import progress
-from .._input.clock import UNITS, as_typed, is_narrow
+from .._input.clock import is_narrow
 from .._input.columns import is_text, named
 from . import formats
 from .columns import Kind, Wanted, locate
 from .csv_text import Text
 from .csv_values import typed
 from .messages import UsageError
+from .missing_codes import MissingCodes
 from .sources import Source
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_files(paths: list[Source], wanted: list[Wanted], flags: Namespace) -> pl.LazyFrame:
+def read_files(
+    paths: list[Source], wanted: list[Wanted], flags: Namespace, codes: MissingCodes
+) -> pl.LazyFrame:
     """The wanted columns of all the files, spelled as the flags spell them."""
     frames, written = {}, {}
     with progress("Reading", len(paths)) as advance:
         for path in paths:
-            frame, written[path] = _read_file(path, wanted, flags)
-            frames[path] = _with_unit(frame, wanted, flags.unit)
+            frame, written[path] = _read_file(path, wanted, flags, codes)
+            frames[path] = codes.blanked(frame)
             advance(1)
     for name in {c.name for c in wanted if c.kind in (Kind.NAME, Kind.GROUP)}:
         frames = _with_whole_numbers(frames, written, name)
     return _stacked(frames)
 
 
-def with_same_keys(
-    log: pl.LazyFrame, events: pl.LazyFrame, keys: list[str]
-) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-    """A key that is text in one table is text in both, though the other has only integers."""
-    tables = [log, events]
-    for key in keys:
-        for k in (0, 1):
-            texts, integers = tables[k], tables[1 - k]
-            if is_text(texts.collect_schema()[key]) and integers.collect_schema()[key].is_integer():
-                # pandas writes a column of integers that once had a gap as 3.0.
-                text = named(key).cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
-                tables[k] = texts.with_columns(text)
-                _refuse_other_spellings(tables[k], integers, key)
-                tables[1 - k] = integers.with_columns(named(key).cast(pl.String))
-    return tables[0], tables[1]
-
-
-def _refuse_other_spellings(texts: pl.LazyFrame, integers: pl.LazyFrame, key: str) -> None:
-    """0003 or 1e+05 may be the other table's integer, or another entity."""
-    text = pl.col("text")
-    odd = texts.select(text=named(key)).remove(text.str.contains(r"^(0|-?[1-9]\d*)$"))
-    odd = odd.select(text, number=text.str.strip_chars().cast(pl.Float64, strict=False))
-    numbers = odd.drop_nulls().unique().collect()
-    if numbers.is_empty():
-        return
-    known = integers.select(number=named(key).cast(pl.Float64))
-    shared = known.filter(pl.col("number").is_in(numbers["number"].implode())).unique().collect()
-    for written, number in numbers.join(shared, "number").sort("text").head(1).rows():
-        raise UsageError(
-            f"--on column {key!r} has {written!r} in one table and {number:.0f} in the other. "
-            "Write the ids the same way in both."
-        )
-
-
 def _read_file(
-    path: Source, wanted: list[Wanted], flags: Namespace
+    path: Source, wanted: list[Wanted], flags: Namespace, codes: MissingCodes
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """A file's columns, and those of them that were written as text."""
     above = path.parent.parts if isinstance(path, Path) else ()
@@ -78,14 +47,13 @@ def _read_file(
     stored = [c._replace(optional=True) if c.matches([*folders]) else c for c in wanted]
     content = formats.read(path, stored, flags)
     if isinstance(content, Text):
-        table = typed(content, flags)
+        table = typed(content, flags, codes)
         frame = table.lazy()
     else:
-        frame, table = _with_missing(content, flags.na or []), None
+        frame, table = content, None
     present = frame.collect_schema()
-    keys = typed(
-        _partition_keys(path, folders, [c for c in wanted if c.name not in present]), flags
-    )
+    absent = [column for column in wanted if column.name not in present]
+    keys = typed(_partition_keys(path, folders, absent), flags, codes)
     constants = [pl.lit(key[0], key.dtype).alias(key.name) for key in keys]
     return frame.with_columns(constants), keys if table is None else table.with_columns(constants)
 
@@ -94,33 +62,7 @@ def _partition_keys(path: Source, folders: dict[str, str], wanted: list[Wanted])
     """The wanted columns that folders such as site=north stand for."""
     values = pl.Series(folders.values(), dtype=pl.String).replace(_HIVE_NULL, None)
     located = locate([c._replace(optional=True) for c in wanted], [*folders], path)
-    return Text(path, {column: values[k : k + 1] for column, k in located.items()})
-
-
-def _with_missing(frame: pl.LazyFrame, markers: list[str]) -> pl.LazyFrame:
-    """--na, for columns that are stored with a type."""
-    for name, dtype in frame.collect_schema().items() if markers else ():
-        if is_text(dtype) or dtype.is_numeric():
-            comparable = pl.String() if is_text(dtype) else dtype
-            missing = pl.Series(markers).cast(comparable, strict=False).implode()
-            is_missing = named(name).cast(comparable).is_in(missing)
-            frame = frame.with_columns(pl.when(~is_missing).then(named(name)))
-    return frame
-
-
-def _with_unit(frame: pl.LazyFrame, wanted: list[Wanted], unit: str | None) -> pl.LazyFrame:
-    if unit is None:
-        return frame
-    schema, microseconds = frame.collect_schema(), UNITS[unit].total_seconds() * 1e6
-    times = {c.name for c in wanted if c.kind is Kind.TIME}
-    return frame.with_columns(
-        (as_typed(named(name), dtype).fill_nan(None) * microseconds)
-        .round()
-        .cast(pl.Int64)
-        .cast(pl.Duration("us"))
-        for name, dtype in schema.items()
-        if name in times and dtype.is_numeric()
-    )
+    return Text(path, {column: values[k : k + 1] for column, (k, *_) in located.items()})
 
 
 def _stacked(frames: dict[Source, pl.LazyFrame]) -> pl.LazyFrame:

@@ -56,11 +56,11 @@ def check_case(frames: list[pl.LazyFrame], flags: Namespace) -> None:
     # Of two labels, the other goes without saying.
     if others and (non_cases or len(others) > 1 or _UNKNOWN.fullmatch(str(others[0]))):
         flag, meaning = ("--non-case", "controls") if flags.outcome else ("--censored", "censored")
+        competing = "" if flags.outcome else " For competing events, use --cause instead of --case."
         raise UsageError(
             f"Besides {flags.case!r}, column {name!r} has the labels {others[:12]}. List those "
-            f"that mean {meaning} after {flag}, and those that mean missing after --na."
-            + " For competing events, use --cause instead of --case."
-            * (not flags.outcome)
+            f"that mean {meaning} after {flag}, and each that means missing as --na "
+            f"'{name}=VALUE'.{competing}"
         )
 
 

@@ -24,7 +24,7 @@ from .times import moment_or_none
 _AS_GIVEN = ("entry", "by", "weight", "cluster", "repeat", "model", "id", *CHOICES)
 _CONFLICTS = {
     "dates": ("case",),
-    "events": ("case", "censoring_data"),
+    "events": ("case", "censoring_data", "join"),
     "outcome": ("event", "horizon", "cause"),
     "case": ("cause",),
     "censoring_data": ("cox", "supplied", "mature"),
@@ -33,7 +33,8 @@ _CONFLICTS = {
 }
 _NEEDS = {
     "events": ("on", "until"),
-    **dict.fromkeys(("on", "scored_at", "event_at", "until", "recurring"), ("events",)),
+    "join": ("on",),
+    **dict.fromkeys(("scored_at", "event_at", "until", "recurring"), ("events",)),
 }
 
 
@@ -61,6 +62,14 @@ def check_conflicts(flags: Namespace) -> None:
             raise UsageError(f"{flag(name)} does not go with {flag(other)}. Leave out one.")
         for other in (other for other in _NEEDS.get(name, ()) if other not in given):
             raise UsageError(f"{flag(name)} needs {flag(other)}. Give both.")
+    if flags.on and not (flags.events or flags.join):
+        raise UsageError("--on needs a second table. Name it with --events or --join.")
+
+
+def keys(flags: Namespace) -> dict[str, str]:
+    """The name of each --on column among the predictions, and in the second table."""
+    pairs = (text.partition("=") for text in flags.on)
+    return {ours: theirs or ours for ours, _, theirs in pairs}
 
 
 def wanted_columns(flags: Namespace) -> list[Wanted]:
@@ -113,21 +122,24 @@ def training_columns(flags: Namespace) -> list[Wanted]:
 
 
 def event_log_columns(flags: Namespace) -> list[Wanted]:
-    wanted = [Wanted(name, "--on", Kind.NAME) for name in flags.on]
-    wanted.append(Wanted(flags.event_at or "event_at", "--event-at", Kind.DATE))
+    wanted = [Wanted(name, "--on", Kind.NAME) for name in keys(flags).values()]
+    wanted.append(Wanted(flags.event_at or "event_at", "--event-at", Kind.EVENT_DATE))
     return wanted if flags.cause is None else [*wanted, _event(flags)]
 
 
 def _follow_up_columns(flags: Namespace) -> Iterator[Wanted]:
     if flags.events:
-        yield from (Wanted(name, "--on", Kind.NAME) for name in flags.on)
-        yield Wanted(flags.scored_at or "scored_at", "--scored-at", Kind.DATE)
+        yield from (Wanted(name, "--on", Kind.NAME) for name in keys(flags))
+        yield Wanted(flags.scored_at or "scored_at", "--scored-at", Kind.START)
         if isinstance(until := _date_or_column(flags.until), str):
             yield Wanted(until, "--until", Kind.DATE)
         return
     if flags.dates:
-        names = [*flags.dates[:2], _date_or_column(flags.dates[2])]
-        yield from (Wanted(name, "--dates", Kind.DATE) for name in names if isinstance(name, str))
+        start, event, until = flags.dates
+        yield Wanted(start, "--dates", Kind.START)
+        yield Wanted(event, "--dates", Kind.EVENT_DATE)
+        if isinstance(_date_or_column(until), str):
+            yield Wanted(until, "--dates", Kind.DATE)
     elif not flags.outcome:
         yield Wanted(flags.time or "time", "--time", Kind.TIME)
     if not flags.dates or flags.cause is not None:
@@ -259,10 +271,10 @@ def _risk(flags: Namespace, schema: pl.Schema) -> Risk:
 def _one_model(flag: str, parts: list[_Prediction]) -> str | dict[Moment | None, str]:
     columns = {part.horizon: part.column for part in parts}
     if len(columns) < len(parts) or (None in columns and len(parts) > 1):
+        form = "MODEL=COLUMN@TIME" if flag == "--risk" else "COLUMN@TIME"
         raise UsageError(
             f"{flag} takes one column for each model and horizon, but got "
-            f"{', '.join(part.column for part in parts)}. Tell them apart as in "
-            f"{'MODEL=' * (flag == '--risk')}COLUMN@TIME."
+            f"{', '.join(part.column for part in parts)}. Tell them apart as in {form}."
         )
     return columns.get(None, columns)
 

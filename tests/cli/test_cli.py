@@ -275,7 +275,7 @@ def test_a_dash_is_standard_output(capsys):
         (pl.all().exclude("model"), "has the column 'model', and other.parquet does not"),
         (
             pl.col(pl.Float64).cast(pl.Float32),
-            "'time' holds whole or Float64 numbers in long.parquet, but Float32",
+            "holds whole or Float64 numbers in long.parquet, but Float32",
         ),
     ],
 )

@@ -88,6 +88,7 @@ SAME_SCORES = {
         PLAIN.replace("\n", ",0" * 7000 + "\n").replace(",0" * 7000, UNUSED, 1),
         [],
     ),
+    "a column twice": (re.sub(r"(?m)^(\w+,)([^,]+,)", r"\1\2\2", PLAIN), []),
     "padding": (PLAIN.replace(",", " , "), []),
     "letter case": (PLAIN.upper(), []),
     "blank rows": ("\n" + PLAIN.replace("a\n", "a\n\n,,,,\n"), []),
@@ -145,7 +146,10 @@ def test_files_of_different_dialects():
     assert_frame_equal(result, EXPECTED)
 
 
-@pytest.mark.parametrize(("marker", "flags"), [("NA", []), ("", []), ("-99", ["--na", "-99"])])
+@pytest.mark.parametrize(
+    ("marker", "flags"),
+    [("NA", []), ("", []), ("-99", ["--na", "-99"]), ("-99.0", ["--na", "risk=-99"])],
+)
 def test_missing_values(marker, flags):
     result = scores(f"{PLAIN}7,3,1,{marker},b\n", flags=["--missing", "drop", *flags])
     assert_frame_equal(result, EXPECTED.with_columns(pl.col("n_dropped") + 1))

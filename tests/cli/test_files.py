@@ -2,13 +2,16 @@
 
 import gzip
 import sys
+import zipfile
 from datetime import date, timedelta
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import polars_horizon as ph
@@ -93,11 +96,104 @@ def test_a_sheet_is_read_like_csv(failure):
     book.active.append(late)
     book.active["F5"] = "#VALUE!"
     book.save("rows.xlsx")
-    assert "['Sheet', 'notes']" in failure("rows.xlsx")
-    result = scores("rows.xlsx --sheet Sheet --missing drop")
+    result = scores("rows.xlsx --missing drop")
     assert_frame_equal(result, EXPECTED.with_columns(pl.col("n_dropped") + 1))
     message = failure("rows.xlsx --sheet Sheet --dates start died 2020-02-01")
     assert "row 5: --dates column 'died' has '#VALUE!'" in message
+
+
+def changed_workbook(change, frame=COHORT):
+    write_workbook(frame, "rows.xlsx")
+    book = openpyxl.load_workbook("rows.xlsx")
+    change(book.active)
+    book.save("rows.xlsx")
+    return "rows.xlsx"
+
+
+def test_two_sheets_with_the_columns_need_a_choice(failure):
+    changed_workbook(lambda sheet: sheet.parent.copy_worksheet(sheet))
+    assert "Name one with --sheet" in failure("rows.xlsx")
+    assert "None of the sheets" in failure("rows.xlsx --by ward")
+    assert_frame_equal(scores("rows.xlsx --sheet Sheet"), EXPECTED)
+
+
+def test_a_formula_without_a_result_is_no_blank(failure):
+    changed_workbook(lambda sheet: sheet.cell(3, 6, "=E3+2"))
+    message = failure("rows.xlsx --dates start died 2020-02-01")
+    assert "row 3: --dates column 'died' has a formula that was never calculated" in message
+    assert_frame_equal(scores("rows.xlsx"), EXPECTED)
+
+
+def test_a_formula_is_zero_or_blank_only_once_calculated(failure):
+    with xlsxwriter.Workbook("new.xlsx") as book:
+        sheet = book.add_worksheet()
+        for k, row in enumerate([("time", "event", "risk"), (1, 1, 0.9), (5, 0, "=1-1"), (6, 0)]):
+            sheet.write_row(k, 0, row)
+        sheet.write_formula("C4", '=""', None, "empty")
+    assert "row 3: --risk column 'risk' has a formula" in failure("new.xlsx")
+    # As Excel saves it.
+    with zipfile.ZipFile("new.xlsx") as new, zipfile.ZipFile("saved.xlsx", "w") as saved:
+        for name in new.namelist():
+            content = new.read(name).replace(b' fullCalcOnLoad="1"', b"")
+            saved.writestr(name, content.replace(b"<v>empty</v>", b"<v></v>"))
+    result = scores("saved.xlsx --metrics brier --missing drop")
+    assert result.select("estimate", "n_dropped").row(0) == (pytest.approx(0.005), 1)
+
+
+def test_merged_cells(failure):
+    changed_workbook(lambda sheet: [sheet.merge_cells(cells) for cells in ("D2:D3", "D4:D5")])
+    assert_frame_equal(scores("rows.xlsx --by site"), ph.evaluate(COHORT, horizon=4, by="site"))
+    changed_workbook(lambda sheet: sheet.merge_cells("E2:F2"))
+    assert "merged across columns" in failure("rows.xlsx --dates start died 2020-02-01")
+
+
+def test_a_failed_formula_is_no_cohort(failure):
+    changed_workbook(lambda sheet: sheet.cell(2, 4, "#REF!"))
+    assert "has '#REF!'" in failure("rows.xlsx --by site")
+
+
+def test_elapsed_hours():
+    hours = COHORT.with_columns(time=pl.duration(minutes=(pl.col("time") * 360).cast(int)))
+    write_workbook(hours, "rows.xlsx")
+    assert_frame_equal(scores("rows.xlsx", "1d").drop("horizon"), EXPECTED.drop("horizon"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "layout"),
+    [
+        ("dta", "%tdDD/NN/CCYY"),
+        ("dta", "%tdMon_dd,_CCYY"),
+        ("xpt", "WORDDATE18."),
+        ("xpt", "YYMMDDS10."),
+    ],
+)
+def test_dates_in_any_display_format(suffix, layout):
+    days = COHORT.with_columns((pl.col(pl.Date) - date(1960, 1, 1)).dt.total_days().cast(float))
+    WRITERS[suffix](days, f"rows.{suffix}", variable_format={"start": layout, "died": layout})
+    result = scores(f"rows.{suffix} --dates start died 2020-02-01", "4d")
+    assert result.select("n_cases", "estimate").row(0) == (2, 0.625)
+
+
+def test_a_coded_missing_date_is_not_the_absence_of_an_event(failure):
+    died = pd.Series([21917.0, "a", None, 21930.0], dtype=object)
+    rows = pd.DataFrame({"start": 21915.0, "died": died, "risk": [0.5, 0.9, 0.1, 0.2]})
+    formats = dict.fromkeys(["start", "died"], "%td")
+    pyreadstat.write_dta(
+        rows, "a.dta", variable_format=formats, missing_user_values={"died": ["a"]}
+    )
+    command = "a.dta --dates start died 2020-02-01"
+    assert "row 2: --dates column 'died' has a missing code" in failure(command)
+    result = scores(f"{command} --missing drop", "4d")
+    assert result.select("n_dropped", "estimate").row(0) == (1, 1.0)
+
+
+@pytest.mark.parametrize("suffix", ["xpt", "dta", "sav"])
+@pytest.mark.parametrize("lost", [100, 160])
+def test_a_file_that_was_cut_short(failure, suffix, lost):
+    path = Path(f"rows.{suffix}")
+    WRITERS[suffix](pl.concat([COHORT] * 5), path)
+    path.write_bytes(path.read_bytes()[:-lost])
+    assert "Check that it is complete" in failure(path.name)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def run(request, tmp_path):
         ("--event status --cause dead --censored alive", "would count as a competing event"),
         ("--outcome status --case dead", "mean controls after --non-case"),
         ("--event only --case dead", "['unknown']"),
-        ("--event code --case 1", "mean missing after --na"),
+        ("--event code --case 1", "--na 'code=VALUE'"),
         ("--event code --case 1 --censored 0 1 9", "not also listed"),
         *((f"--{flag} site", "both 'North' and 'north'") for flag in ("by", "model", "strata")),
     ],
@@ -61,7 +61,7 @@ def test_refused(run, capsys, flags, message):
         ["--event status --cause dead --censored alive --na", "[Not Available]"],
         ["--event detail --case dead --censored alive moved"],
         ["--event only --case dead --censored unknown"],
-        ["--event code --case 1 --na 9"],
+        ["--event code --case 1 --na code=9"],
     ],
 )
 def test_labels_once_named(run, flags):
