@@ -39,6 +39,11 @@ class Dates:
         )
 
 
+def offset_column(name: str) -> str:
+    """The Duration column that may stand beside UTC timestamps, to give each its own offset."""
+    return f"__{name}_offset__"
+
+
 def until_column(source: Source, until: IntoColumn | date) -> Column:
     if isinstance(until, str) and until not in source.schema:
         raise HorizonError(

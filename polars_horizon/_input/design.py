@@ -32,6 +32,7 @@ class Design:
     # Whether follow-up comes from dates, and the table of events if there is one.
     dated: bool = False
     link: Link | None = None
+    start: str | None = None  # the name of the column of dates from which follow-up runs
     cause: int | str | None = None
     censored: list[str] | list[int] | None = None
     controls: str = "non_cases"
@@ -72,7 +73,8 @@ class Design:
 
     @property
     def cohort_keys(self) -> list[str]:
-        return self.keys_like("by_") + ["landmark"] * self.has_landmark
+        keys = self.keys_like("by_")
+        return [*keys, "landmark"] if self.has_landmark else keys
 
     @property
     def long_keys(self) -> list[str]:
@@ -81,13 +83,20 @@ class Design:
 
     @property
     def model_keys(self) -> list[str]:
+        """The key "model" names the predictions in `risk`, unless the data names the only one."""
         in_data = self.keys_like("model_")
-        listed = not in_data or len({p.model for p in self.predictions}) > 1
-        return in_data + ["model"] * listed
+        is_named = in_data or self._has_key_called_model
+        if is_named and len({p.model for p in self.predictions}) <= 1:
+            return in_data
+        return [*in_data, "model"]
+
+    @property
+    def _has_key_called_model(self) -> bool:
+        return any(column.name == "model" for column in self.keys.values())
 
     @property
     def horizon_keys(self) -> list[str]:
-        return ["horizon"] * self.has_horizon
+        return ["horizon"] if self.has_horizon else []
 
     @property
     def result_keys(self) -> list[str]:
@@ -101,7 +110,7 @@ class Design:
     def public_names(self) -> dict[str, str]:
         """What each key is called in a result."""
         names = {key: self.keys[key].name if key in self.keys else key for key in self.cell_keys}
-        if "model" in names and "model" in (names[key] for key in self.keys_like("model_")):
+        if "model" in names and self._has_key_called_model:
             names["model"] = "predictor"
         return names
 

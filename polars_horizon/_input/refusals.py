@@ -58,6 +58,16 @@ def check_design(design: Design) -> None:
 
 
 def _check_probabilities(design: Design) -> None:
+    for p in design.predictions:
+        if p.is_grade and (design.probabilities_for or p.survival):
+            raise HorizonError(
+                "grades_as_probabilities",
+                "{purpose} needs probabilities, but {@risk} column {column!r} holds grades. Give "
+                "the probability that each grade stands for, or judge only their order, as "
+                '{@metrics:"auc"} does.',
+                purpose=design.probabilities_for or "`ph.Survival`",
+                column=p.column.name,
+            )
     if design.probabilities_for is None:
         return
     shared = [p for p in design.predictions if p.horizon is None]
@@ -87,8 +97,7 @@ def _check_roles(design: Design) -> None:
             raise HorizonError(
                 "key_twice",
                 "Column {column!r} is a key twice over. Name it in only one of {@by}, "
-                "{@landmark}, {@model}, {@horizon} and {@repeat}; {@model:None} turns the "
-                "default off.",
+                "{@landmark}, {@model}, {@horizon} and {@repeat}.",
                 column=name,
             )
     values = [("risk", p.column) for p in design.predictions]
@@ -113,4 +122,14 @@ def require_pairing(design: Design, purpose: str) -> None:
             "needs_pairing",
             purpose + " follows subjects across models, horizons and repeats, which {@id:None} "
             "rules out. Name the subject column with {@id}.",
+        )
+
+
+def require_models(design: Design, purpose: str) -> None:
+    """`purpose` is the start of a template."""
+    if not design.model_keys:
+        raise HorizonError(
+            "models_as_cohorts",
+            purpose + " needs the models to share their subjects, but with 'model' in {@by} each "
+            "is scored on its own rows. Leave it out of {@by}.",
         )

@@ -45,8 +45,11 @@ def resolve(
     predictions = forms.predictions(source, risk, horizon, whole=reads_curves)
     horizons = _listed_horizons(horizon, predictions, binary)
 
-    keys = _numbered("by", source.keys("by", options["by"]))
-    keys |= _numbered("model", source.keys("model", _if_present(source, options, "model")))
+    by = source.keys("by", options["by"])
+    models = source.keys("model", _if_present(source, options, "model"))
+    # Models that `by` names are cohorts, each with its own subjects.
+    models = [model for model in models if model.name not in (column.name for column in by)]
+    keys = _numbered("by", by) | _numbered("model", models)
     keys |= {
         k: c for k, c in (("landmark", landmark), ("horizon", horizon)) if isinstance(c, Column)
     }
@@ -62,6 +65,7 @@ def resolve(
         binary=binary,
         dated=outcome.calendar is not None,
         link=outcome.link,
+        start=outcome.calendar.start.name if outcome.calendar else None,
         cause=options["cause"],
         censored=outcome.censored,
         controls=options["controls"],
@@ -284,6 +288,7 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
         subject,
         {key: groups[key] for key in shared_keys},
         dated=design.dated,
+        start=design.start,
         cause=design.cause,
         censored=design.censored,
         missing="drop" if design.missing == "drop" else "raise",

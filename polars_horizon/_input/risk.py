@@ -13,7 +13,7 @@ import polars as pl
 from .._base.errors import HorizonError
 from . import clock
 from .clock import Moment
-from .columns import Column, IntoColumn, IntoColumns, Source, is_number, require
+from .columns import Column, IntoColumn, IntoColumns, Source, is_number, is_text, require
 
 Risk: TypeAlias = "IntoColumns | Survival | Mapping[Any, Risk]"
 
@@ -49,6 +49,7 @@ class Prediction(NamedTuple):
     # For an entry of a whole curve: how much higher the curve ends than it starts.
     rise: pl.Expr | None = None
     curve: Curve | None = None
+    is_grade: bool = False  # the level of an Enum, which has an order but is no probability
 
 
 def predictions(
@@ -132,6 +133,18 @@ class _Reader(NamedTuple):
     def _column(self, column: Column) -> list[Prediction]:
         if isinstance(column.dtype, pl.Array) and column.dtype.size == 1:
             column = _entry(column, None, pl.lit(0), 1).column
+        if isinstance(column.dtype, pl.Enum):
+            level = Column(column.expr.to_physical().cast(pl.UInt32), column.name, pl.UInt32())
+            return [Prediction(column.name, None, level, is_grade=True)]
+        if is_text(column.dtype):
+            raise HorizonError(
+                "unordered_risk",
+                "{@risk} column {column!r} has type {dtype}, which has no order. If it is numbers, "
+                "cast it to Float64. If it is grades, list them all from the lowest risk to the "
+                "highest, as in {@risk:pl.col({column!r}).cast(pl.Enum(['low', 'mid', 'high']))}.",
+                column=column.name,
+                dtype=column.dtype,
+            )
         if not _is_list(column.dtype):
             _refuse_objects(column)
             return [Prediction(column.name, None, require("risk", column, is_number, "a number"))]

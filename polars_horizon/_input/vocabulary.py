@@ -14,9 +14,9 @@ from .event_log import EventLog
 
 class Vocabulary(TypedDict, total=False):
     """Shared arguments (an expression serves wherever a column does):
-    risk: Higher means riskier. A column; a list or selector of columns, one model each;
-        `{horizon: column}`; an Array or List column with an entry per listed horizon;
-        `ph.Survival(...)`; or `{model: any of these}`.
+    risk: Higher means riskier, as does a later level of an Enum. A column; a list or selector of
+        columns, one model each; `{horizon: column}`; an Array or List column with an entry per
+        listed horizon; `ph.Survival(...)`; or `{model: any of these}`.
     time: Follow-up, as a number or Duration; or `ph.Dates(...)` or `ph.EventLog(...)`, which also
         give `event`.
     event: Boolean or 0/1, where 0 is censored. Other codes need `cause`.
@@ -28,7 +28,8 @@ class Vocabulary(TypedDict, total=False):
     model: The column or columns that name the model, if the frame has them.
     id: The subject, if the frame has it. Long data needs it, or `id=None`, which rules out
         pairing subjects across models and horizons.
-    by: Columns that define separate cohorts, each with its own censoring curve.
+    by: Columns that define separate cohorts, each with its own censoring curve. With "model"
+        among them, each model is scored on its own rows.
     landmark: A column or values, each its own cohort of those with `time > landmark`.
         Horizons then run from the landmark.
     cause: The event of interest. Other events compete with it.
