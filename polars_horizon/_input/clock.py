@@ -34,20 +34,78 @@ UNITS = {
 # A bare "m" could be minutes or months.
 SHORT_UNITS = dict(zip(("s", "min", "h", "d", "w", "mo", "y"), UNITS, strict=True))
 _SPELLINGS = SHORT_UNITS | {word: unit for unit in UNITS for word in (unit, unit[:-1])}
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)(?:,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?))?")
+_PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_SPELLINGS)})(?![a-z])")
+_DURATION = re.compile(
+    rf"(?:{_PART.pattern},? ?)+(?:(?P<h>\d\d?):(?P<min>\d\d):(?P<s>\d\d(?:\.\d+)?))?"
+)
+TICK = timedelta(microseconds=1)
+
+
+class Span(timedelta):
+    """Calendar time. As a timedelta it has its nominal length, which is what results show."""
+
+    months: int
+    calendar_days: int
+    elapsed: timedelta
+
+    def __new__(cls, months: int, calendar_days: int, elapsed: timedelta) -> Span:
+        nominal = months * UNITS["months"] + timedelta(calendar_days) + elapsed
+        span = super().__new__(cls, nominal.days, nominal.seconds, nominal.microseconds)
+        span.months, span.calendar_days, span.elapsed = months, calendar_days, elapsed
+        return span
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Span, (self.months, self.calendar_days, self.elapsed)
+
+    def __repr__(self) -> str:
+        return repr(offset_text(self))
+
+
+def offset_text(span: timedelta) -> str:
+    """A span or an elapsed time, as Polars' `offset_by` takes it."""
+    if not isinstance(span, Span):
+        return f"{span // TICK}us"
+    parts = {"mo": span.months, "d": span.calendar_days, "us": span.elapsed // TICK}
+    return "".join(f"{count}{unit}" for unit, count in parts.items() if count)
 
 
 def parse_duration(text: str) -> timedelta | None:
-    """Read "30d", "6 months", or "365 days 12:00:00" as pandas writes it."""
+    """Read "30d", "1d12h", "6 months", or "365 days 12:00:00" as pandas writes it.
+
+    Whole days, weeks, months and years are a `Span`. A decimal point or a clock makes the whole
+    text elapsed time.
+    """
     found = _DURATION.fullmatch(text.lower())
-    if found is None or found[2] not in _SPELLINGS:
+    if found is None:
         return None
-    hours, minutes, seconds = (float(part or 0) for part in found.groups()[2:])
-    clock = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    parts = _PART.findall(text.lower())
+    parts += [(count, unit) for unit, count in found.groupdict().items() if count]
+    counts = dict.fromkeys(UNITS, 0.0)
+    for count, unit in parts:
+        counts[_SPELLINGS[unit]] += float(count)
+    months, days = counts["months"] + 12 * counts["years"], counts["days"] + 7 * counts["weeks"]
     try:
-        return float(found[1]) * UNITS[_SPELLINGS[found[2]]] + clock
+        elapsed = timedelta(**{unit: counts[unit] for unit in ("hours", "minutes", "seconds")})
+        if "." in text or ":" in text or months == days == 0:
+            return months * UNITS["months"] + timedelta(days) + elapsed
+        return Span(int(months), int(days), elapsed)
     except OverflowError:
         return None
+
+
+def looks_like_duration(text: str) -> bool:
+    return re.match(r"[\d.]+ ?[a-zA-Z]", text) is not None
+
+
+def not_a_duration(argument: str, text: str) -> HorizonError:
+    return HorizonError(
+        "not_a_duration",
+        "{option!o} has {value!r}, which is not a duration. Its units are {units}, as in '1mo' "
+        "for a month and '1min' for a minute.",
+        option=argument,
+        value=text,
+        units=", ".join(SHORT_UNITS),
+    )
 
 
 def is_time(dtype: pl.DataType) -> bool:
@@ -92,7 +150,7 @@ def is_narrow(dtype: pl.DataType) -> bool:
 
 def number(moment: Moment) -> float:
     """`as_number` for one Python value."""
-    return moment / timedelta(microseconds=1) if isinstance(moment, timedelta) else moment
+    return moment / TICK if isinstance(moment, timedelta) else moment
 
 
 def moments(argument: str, given: Any) -> list[Moment]:
@@ -129,8 +187,10 @@ def moments(argument: str, given: Any) -> list[Moment]:
 def _moment(argument: str, value: Any) -> Moment:
     if type(value).__name__ == "timedelta64":
         value = value.astype("timedelta64[us]").item()
-    elif isinstance(value, str) and (span := parse_duration(value)) is not None:
-        value = span
+    elif isinstance(value, str) and looks_like_duration(value):
+        text, value = value, parse_duration(value)
+        if value is None:
+            raise not_a_duration(argument, text)
     elif isinstance(value, Real | Decimal) and not isinstance(value, bool):
         # A NumPy float32 prints as it was typed.
         value = float(str(value) if hasattr(value, "dtype") else value)

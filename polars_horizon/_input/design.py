@@ -13,6 +13,7 @@ from .clock import Moment
 from .columns import Column
 from .event_log import Link
 from .risk import Prediction
+from .ruler import Ruler
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Design:
     dated: bool = False
     link: Link | None = None
     start: str | None = None  # the name of the column of dates from which follow-up runs
+    ruler: Ruler | None = None  # for calendar time that runs from a landmark
     cause: int | str | None = None
     censored: list[str] | list[int] | None = None
     controls: str = "non_cases"
@@ -57,6 +59,11 @@ class Design:
 
     def subject_like(self, *prefixes: str) -> list[str]:
         return [name for name in self.subject if name.startswith(prefixes)]
+
+    @property
+    def times(self) -> list[str]:
+        """The subject columns that are lengths of time."""
+        return [name for name in ("time", "entry", "observable") if name in self.subject]
 
     @property
     def has_landmark(self) -> bool:

@@ -15,7 +15,7 @@ from .frames import to_polars
 
 # The columns that the log gains.
 _AT, _CODE, _SINCE = "__event_at__", "__event_code__", "__event_since__"
-_LISTED = "__entity_listed__"
+_LISTED, _OFFSET = "__entity_listed__", "__event_own_offset__"
 _ALL_ROWS = 2**32 - 2
 
 
@@ -83,11 +83,13 @@ class Link(NamedTuple):
         at = date_column(table, "event_at", log.event_at)
         calendar = Calendar(
             date_column(source, "scored_at", log.scored_at),
-            at._replace(expr=pl.col(_AT)),
+            at._replace(expr=pl.col(_AT), offset=None if at.offset is None else pl.col(_OFFSET)),
             until_column(source, log.until),
         )
         columns = {name: theirs for name, (_, theirs) in keys.items()} | {_AT: at.expr}
-        code, order = None, [calendar.instant(calendar.event)]
+        if at.offset is not None:
+            columns[_OFFSET] = at.offset
+        code, order = None, [calendar.in_step()[1]]
         if cause is not None:
             code = table.column("event", event)
             columns[_CODE] = code.expr.cast(pl.String) if is_text(code.dtype) else code.expr
@@ -109,11 +111,9 @@ class Link(NamedTuple):
         log = log.with_columns(**self.on).join(first, on=on, how="left")
         if not self.recurring:
             return log
-        start, by_day = calendar.start, calendar.event.dtype == pl.Date
-        if by_day:
-            start = Column(start.expr.cast(pl.Date), start.name, pl.Date())
-        events = self._dated.with_columns(calendar.instant(calendar.event).alias(_SINCE))
-        log = log.with_columns(calendar.instant(start).alias(_SINCE)).sort(_SINCE)
+        (start, event), by_day = calendar.in_step(), calendar.event.dtype == pl.Date
+        events = self._dated.with_columns(event.alias(_SINCE))
+        log = log.with_columns(start.alias(_SINCE)).sort(_SINCE)
         return log.join_asof(
             events,
             on=_SINCE,
@@ -133,7 +133,7 @@ class Link(NamedTuple):
 
     def occasion(self) -> Column:
         """A number for each entity and day, by which the arms of a test can be seen to overlap."""
-        day = self.calendar.start.expr.dt.date().alias("day")
+        day = self.calendar.start.local().dt.date().alias("day")
         return Column(pl.struct(*self.on, day).hash(), self.entity.name, pl.UInt64())
 
     def example(self) -> pl.LazyFrame:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import date, timedelta
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
@@ -12,8 +13,10 @@ from .._base.errors import HorizonError
 from . import clock
 from .censoring import KaplanMeier, Mature
 from .columns import CENSORED_LABELS, Column, Source, is_number, is_text, require, seldom_an_event
-from .dates import Calendar, Dates, is_date
+from .dates import Calendar, Dates, date_column, is_date
+from .design import Design
 from .event_log import EventLog, Link
+from .ruler import Ruler
 from .vocabulary import Vocabulary, is_default
 
 
@@ -137,8 +140,9 @@ def observation(source: Source, outcome: Outcome, options: Vocabulary) -> dict[s
             )
         entry, time = source.column("entry", options["entry"]), outcome.columns["time"]
         if calendar is not None and is_date(entry.dtype):
+            entered = calendar.instant(date_column(source, "entry", options["entry"]))
             name = f"{entry.name} minus {calendar.start.name}"
-            return {"entry": calendar.since_start(calendar.instant(entry), name)}
+            return {"entry": calendar.since_start(entered, name)}
         require("entry", entry, clock.is_time, "the type of the times")
         clock.check_same_kind(time=time.dtype, entry=entry.dtype)
         return {"entry": clock.like(entry, time.dtype)}
@@ -152,6 +156,27 @@ def observation(source: Source, outcome: Outcome, options: Vocabulary) -> dict[s
             "{@censoring:ph.KaplanMeier()}.",
         )
     return {"observable": calendar.observable()}
+
+
+def on_calendar(design: Design, calendar: Calendar | None, horizons: list[clock.Moment]) -> Design:
+    """The design with times that put each subject's anniversaries at the horizons."""
+    if calendar is None:
+        return design
+    spans = cast("tuple[list[timedelta], list[timedelta]]", (horizons, design.landmarks))
+    ruler = Ruler.of(*spans, calendar.zone, design.mature)
+    if ruler is None:
+        return design
+    subject, start = design.subject, calendar.instant(calendar.start)
+    if design.has_landmark:
+        # Each landmark has its own anniversaries, so the times wait until it has its cohort.
+        column = Column(start, calendar.start.name, pl.Datetime("us", calendar.zone))
+        return replace(design, subject=subject | {"start": column}, ruler=ruler)
+    times = {name: subject[name].expr.dt.total_microseconds() for name in design.times}
+    stretched = {
+        name: Column(time.cast(pl.Duration("us")), subject[name].name, pl.Duration("us"))
+        for name, time in ruler.stretched(start, times).items()
+    }
+    return replace(design, subject=subject | stretched)
 
 
 def censored_values(given: Any) -> list[Any] | None:

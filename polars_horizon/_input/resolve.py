@@ -80,6 +80,7 @@ def resolve(
         design = replace(design, most_subjects=frame.height)
     _check_id(design, source, options)
     check_design(design)
+    design = outcomes.on_calendar(design, outcome.calendar, design.horizons)
     design = _spread_over_horizons(replace(design, stated_horizon=_stated_horizon(design, source)))
     if isinstance(censoring, Supplied):
         listed = horizon if isinstance(horizon, Column | list) else horizons or None
@@ -192,9 +193,8 @@ def _censoring_columns(source: Source, censoring: Censoring) -> dict[str, Column
 
 
 def _times(source: Source, argument: str, given: Any) -> Column | list[Moment] | None:
-    if isinstance(given, str) and given not in source.schema:
-        span = clock.parse_duration(given)
-        given = given if span is None else span
+    if isinstance(given, str) and given not in source.schema and clock.looks_like_duration(given):
+        given = [given]
     if isinstance(given, str | pl.Expr):
         return source.column(argument, given, clock.is_time, "a number or a Duration")
     if isinstance(given, Sized) and getattr(given, "ndim", None) != 0:
@@ -276,7 +276,8 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
         frame = frame.filter(converted.cast(theirs.dtype).eq_missing(theirs.expr))
         groups[name] = column._replace(expr=converted)
 
-    subject = outcomes.follow_up(source, options).columns | {name: groups[name] for name in strata}
+    outcome = outcomes.follow_up(source, options)
+    subject = outcome.columns | {name: groups[name] for name in strata}
     time, own = subject["time"], design.subject["time"].dtype
     clock.check_same_kind(time=own, data=time.dtype)
     subject["time"] = clock.like(time, own)
@@ -284,7 +285,7 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
         subject["weight"] = design.subject["weight"]
     if "id" in design.subject and has(design.subject["id"]):
         subject["id"] = _sampling(source, {**options, "weight": None, "cluster": None})["id"]
-    return frame, Design(
+    other = Design(
         subject,
         {key: groups[key] for key in shared_keys},
         dated=design.dated,
@@ -293,3 +294,4 @@ def _training(design: Design, data: Any, options: Vocabulary) -> tuple[pl.LazyFr
         censored=design.censored,
         missing="drop" if design.missing == "drop" else "raise",
     )
+    return frame, outcomes.on_calendar(other, outcome.calendar, design.horizons)

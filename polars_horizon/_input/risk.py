@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -64,7 +65,8 @@ def predictions(
         raise HorizonError(
             "needs_curves",
             "`antolini_c` compares whole survival curves. Pass them as "
-            "{@risk:ph.Survival(column, times=...)}, or use `harrell_c`.",
+            "{@risk:ph.Survival(column, times=...)}, make the frame with `ph.from_arrays` and no "
+            "horizon, or use `harrell_c`.",
         )
     if not found:
         raise HorizonError("no_risk", "{@risk} selects no column. Name at least one.")
@@ -131,6 +133,9 @@ class _Reader(NamedTuple):
         ]
 
     def _column(self, column: Column) -> list[Prediction]:
+        if times := _grid_of(column.dtype):
+            curves = pl.concat_arr(column.expr.struct.unnest()).alias(column.name)
+            return self.read(Survival(curves, times))
         if isinstance(column.dtype, pl.Array) and column.dtype.size == 1:
             column = _entry(column, None, pl.lit(0), 1).column
         if isinstance(column.dtype, pl.Enum):
@@ -211,6 +216,14 @@ WRONG_LENGTH = (
     "Column {column!r} has {length} entries in a row, for {size} times. Give one entry for each "
     "horizon or grid time.",
 )
+
+
+def _grid_of(dtype: pl.DataType) -> list[Any]:
+    """The times of a struct of survival curves, whose fields `from_arrays` names as "S(0.5)"."""
+    names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
+    if not all(re.fullmatch(r"S\(\d[\d.e+-]*s?\)", name) for name in names):
+        return []
+    return [name[2:-1] if name.endswith("s)") else float(name[2:-1]) for name in names]
 
 
 def _refuse_objects(column: Column) -> None:
