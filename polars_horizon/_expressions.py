@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, cast
 
 import polars as pl
 import polars.selectors as cs
@@ -23,10 +23,10 @@ from ._input.risk import Prediction
 from ._input.vocabulary import DEFAULTS
 from ._metrics import Metric
 from ._metrics.parameters import moment as time_parameter
+from ._vectors.fields import Fields
 from ._vectors.layout import Layer
 from ._vectors.sheet import Sheet
-from ._vectors.table import Formula, Row, Table
-from ._vectors.values import Reader, Scalar, Value
+from ._vectors.values import Reader, Scalar, Value, Vector
 
 Horizon = IntoColumn | clock.Moment
 
@@ -186,20 +186,21 @@ class _Group:
         # Labels need no scores, and any will do.
         row = _scores(pl.lit(0.5) if self._risk is None else self._risk)
         row = row.struct.with_fields(**fields)
-        table = Table.recording([*fields, "score", "is_integer", "precision"], [*vectors, "score"])
-        table = _canonical(table, design)
-        table = subjects.in_time_order(checks.checked(table, design), design)
+        sheet, given = Sheet(), Fields({})
+        people = subjects.Subjects(sheet, Fields(_canonical(sheet, design)), design)
+        columns = subjects.in_time_order(people, checks.first_problem(people))
+        score = given.vector("score")
         if self._risk is not None:
-            table = table.gather(["score"], "order")
-        layer = Layer(scores.checked(table, design))
-        sheet, cutoff = Sheet(layer), layer.scalar("cutoff")
+            score = sheet.gather(score, Fields(columns).vector("order"))
+        layer = cast(Layer, Fields(columns | scores.checked(sheet, given, score, design)))
+        cutoff = given.scalar("cutoff")
         cells = Cells.of(
-            Inputs(design, sheet, layer, layer, cutoff, cutoff, layer.scalar("origin"))
+            Inputs(design, sheet, layer, layer, cutoff, cutoff, given.scalar("origin"))
         )
         result, its_problem = step(cells)
         wrong = cells.problem(its_problem)
         checked = sheet.of_lists(lambda c: pl.when(passes(c[wrong])).then(c[result]))
-        return sheet.table({"result": checked}).applied_to(row, "result")
+        return sheet.expression(row, checked)
 
     def _times(self) -> dict[str, pl.Expr]:
         """The horizon, its `cutoff` on the scale of the times, and any conflict of types."""
@@ -251,16 +252,18 @@ class _Group:
         }
 
 
-def _canonical(table: Table, design: Design) -> Table:
+def _canonical(sheet: Sheet, design: Design) -> dict[str, Vector]:
     """Columns are converted sooner once they are lists than while they are groups."""
+    given = Fields({})
 
-    def columns(c: Row) -> dict[str, pl.Expr]:
-        return subjects.canonical(design, {name: c[name] for name in design.subject})
+    def column(name: str) -> Vector:
+        def formula(c: Reader) -> pl.Expr:
+            raw = {name: c[given.vector(name)] for name in design.subject}
+            return subjects.canonical(design, raw)[name]
 
-    def column(name: str) -> Formula:
-        return lambda c: columns(c)[name]
+        return sheet.vector(formula)
 
-    return table.vectors(**{name: column(name) for name in columns(Row(pl.col))})
+    return {name: column(name) for name in {*design.subject, "time", "fate"}}
 
 
 def _scores(risk: pl.Expr) -> pl.Expr:

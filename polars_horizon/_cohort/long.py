@@ -11,14 +11,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from functools import reduce
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from .._base.errors import guard, problem, text
 from .._input.design import Design
 from .._vectors.formulas import within
-from .._vectors.table import Row, Table, aggregate, emptied
+from .._vectors.layout import Layer
+from .._vectors.sheet import Sheet
+from .._vectors.table import Table, aggregate
+from .._vectors.values import Reader, Value, Vector
 from . import checks, ids, subjects, trends
 
 FILL_OR_SKIP = (
@@ -67,7 +70,7 @@ def read_long(
     # As structs, the values stay together without the cost of keeping the rows' order.
     entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
     # Only the codes of text cannot be worked out again.
-    stored = ["key"] * (design.paired and design.subject["id"].dtype == pl.String)
+    stored = ["key"] if design.paired and design.subject["id"].dtype == pl.String else []
     new = pl.struct("id", *stored, *facts).filter("is_new")
     new = new.implode(maintain_order=False).alias("new")
     checksum = pl.col("key").hash().sum().alias("block_checksum")
@@ -78,70 +81,88 @@ def read_long(
     columns = {"id": member.field("id")}
     columns["key"] = member.field("key") if stored else key_of(member.field("id"))
     columns |= subjects.canonical(design, {name: member.field(name) for name in design.subject})
-    met = aggregate(grouped, keys, pl.col("new").explode(keep_nulls=False))
-    roster = Table(met)
+    met = Table(aggregate(grouped, keys, pl.col("new").explode(keep_nulls=False)))
     if keys and not design.is_small:
-        roster = roster.in_batches(pl.col("new").list.len())
-    roster = roster.with_lists(**{n: pl.col("new").list.eval(v) for n, v in columns.items()})
-    roster = roster.vectors(by_key=lambda c: c.key.arg_sort())
-    if design.missing == "drop":
-        roster = roster.vectors(
-            by_key=lambda c: c.by_key.filter(_stays(c, design).gather(c.by_key))
-        )
-    roster = roster.gather(columns, "by_key").select(*keys, *columns)
-    roster_table = _if_consistent(roster, blocks, design)
-    return Reading(
-        roster_table,
-        _aligned(Table(blocks), roster_table, design, scores),
-        Table(blocks.select(*design.keys)),
-    )
+        met = met.in_batches(pl.col("new").list.len())
+    roster = _roster(met, columns, blocks, design)
+    aligned = _aligned(Table(blocks), roster, design, scores)
+    return Reading(roster, aligned, Table(blocks.select(*design.keys)))
 
 
-def _stays(c: Row, design: Design) -> pl.Expr:
-    """A value that is missing from any row of a subject makes the whole subject missing."""
-    gap = pl.any_horizontal(c[name].is_null() for name in subjects.required(design))
-    return within(c.key, lambda own: ~own.any() | (own & own.is_first_distinct()), gap)
+def _roster(met: Table, columns: dict[str, pl.Expr], blocks: pl.LazyFrame, design: Design) -> Table:
+    """Each cohort's subjects in the order of their keys. `columns` take them from `new`.
 
-
-def _if_consistent(roster: Table, blocks: pl.LazyFrame, design: Design) -> Table:
-    """Raise at once if a cohort's blocks are far from alike.
-
-    Lining up such blocks could exhaust the memory before any later check had its turn.
+    It raises at once if a cohort's blocks are far from alike. Lining up such blocks could exhaust
+    the memory before any later check had its turn.
     """
+    keys = design.keys_like("by_", "landmark")
+    cohorts = Layer(met.join(_summary(blocks, design), keys), keys=keys)
+    sheet = Sheet(cohorts)
+    found = {name: sheet.mapped(cohorts.vector("new"), value) for name, value in columns.items()}
+    order = by_key = sheet.vector(lambda c: c[found["key"]].arg_sort())
+    if design.missing == "drop":
+        order = sheet.vector(lambda c: c[by_key].filter(_stays(c, found, design).gather(c[by_key])))
+    people = {name: sheet.gather(vector, order) for name, vector in found.items()}
+    checksum = sheet.scalar(lambda c: c[people["key"]].hash().sum())
+    checksums, swap = cohorts.scalar("checksums"), cohorts.scalar("swap")
+    facts = {
+        "checksum": checksum,
+        "has_irregular": sheet.of_lists(lambda c: c[checksums] != pl.concat_list(c[checksum])),
+        "fault": sheet.scalar(lambda c: pl.coalesce(*_faults(c, people, cohorts, design), c[swap])),
+    }
+    return sheet.table({**people, **facts}).pipe(lambda rows: guard(rows, pl.col("fault")).cache())
+
+
+def _stays(c: Reader, people: dict[str, Vector], design: Design) -> pl.Expr:
+    """A value that is missing from any row of a subject makes the whole subject missing."""
+
+    def complete_or_first_gap(gap: pl.Expr) -> pl.Expr:
+        return ~gap.any() | (gap & gap.is_first_distinct())
+
+    gap = pl.any_horizontal(c[people[name]].is_null() for name in subjects.required(design))
+    return within(c[people["key"]], complete_or_first_gap, gap)
+
+
+def _summary(blocks: pl.LazyFrame, design: Design) -> Table:
+    """For each cohort, its blocks' `usual` and `largest` size, their `checksums` and any `swap`."""
     keys = design.keys_like("by_", "landmark")
     sizes = blocks.select(*keys, "block_checksum", size=pl.col("entries").list.len())
     summary = [pl.mean("size").alias("usual"), pl.max("size").alias("largest")]
     summary.append(pl.col("block_checksum").drop_nulls().unique().alias("checksums"))
+    swap = pl.lit(None, pl.String)
     if (swaps := trends.across_blocks(blocks, design)) is not None:
-        sizes = pl.concat([sizes, swaps], how="diagonal")
-        summary.append(pl.col("swap").min())
-    table = roster.join(Table(aggregate(sizes, keys, *summary)), keys)
-    table = table.scalars(
-        checksum=lambda c: c.key.hash().sum(),
-        fault=lambda c: pl.coalesce(*_faults(c, design), *([] if swaps is None else [c.swap])),
-    )
-    return table.pipe(lambda frame: guard(frame, pl.col("fault")).cache())
+        sizes, swap = pl.concat([sizes, swaps], how="diagonal"), pl.col("swap").min()
+    return Table(aggregate(sizes, keys, *summary, swap.alias("swap")))
 
 
-def _faults(c: Row, design: Design) -> Iterator[pl.Expr]:
-    again = c.key == c.key.shift()
-    n = c.key.len() - again.sum()
+def _faults(
+    c: Reader, people: dict[str, Vector], cohorts: Layer, design: Design
+) -> Iterator[pl.Expr]:
+    def changes(name: str) -> pl.Expr:
+        return c[people[name]].ne_missing(c[people[name]].shift())
+
+    key = c[people["key"]]
+    again = key == key.shift()
     differing = [
-        pl.when((again & c[name].ne_missing(c[name].shift())).any()).then(text(repr(column.name)))
+        pl.when((again & changes(name)).any()).then(text(repr(column.name)))
         for name, column in design.subject.items()
         if name not in ("id", "observable", "ineligible")
     ]
     columns = pl.concat_str(differing, separator=", ", ignore_nulls=True)
+    one_start = _ONE_START if design.dated else ""
     remedy = (
         " differ in {columns}. All models and horizons of a cohort need the same subjects with the "
         "same outcomes. Correct the rows, or separate the cohorts with {@by}."
-    ) + _ONE_START * design.dated
+    ) + one_start
     if not design.paired:
         template = "The subjects of two cells" + remedy
         yield pl.when(again.any()).then(problem("cells_differ", template, columns=columns))
         return
-    name, twice = design.subject["id"].name, ids.example(c.id, design, again)
-    yield pl.when(c.largest > n).then(ids.repeated(twice, design))
+    yield checks.null_id(c[people["id"]], design)
+    n = key.len() - again.sum()
+    usual, largest = c[cohorts.scalar("usual")], c[cohorts.scalar("largest")]
+    name, twice = design.subject["id"].name, ids.example(c[people["id"]], design, again)
+    yield pl.when(largest > n).then(ids.repeated(twice, design))
     template = "The rows where {column!r} is {value}" + remedy
     yield problem("rows_differ", template, column=name, value=twice, columns=columns)
 
@@ -155,54 +176,58 @@ def _faults(c: Row, design: Design) -> Iterator[pl.Expr]:
     )
     if "repeat" in design.keys and design.keys_like("by_"):
         template += f" {_FOLDS}"
-    yield pl.when((c.largest < n) & (c.usual <= share * n)).then(
-        problem(
-            "different_subjects",
-            template + _ONE_START * design.dated,
-            keys=keys,
-            largest=c.largest,
-            count=n,
-            column=name,
-        )
+    template += one_start
+    yield pl.when((largest < n) & (usual <= share * n)).then(
+        problem("different_subjects", template, keys=keys, largest=largest, count=n, column=name)
     )
 
 
 def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) -> Table:
     """Each block's entries in the order of the roster, with nulls for gaps."""
-    keys, entries, entry = design.keys_like("by_", "landmark"), pl.col("entries").list, pl.element()
     if not design.is_small:
-        blocks = blocks.in_batches(entries.len() * len(scores) * design.horizons_per_score)
-    blocks = blocks.with_lists(
-        held=entries.eval(entry.struct.field("key")),
-        **{name: entries.eval(entry.struct.field(name)) for name in scores},
-    )
-    blocks = blocks.vectors(at=lambda c: c.held.arg_sort())
+        load = pl.col("entries").list.len() * len(scores) * design.horizons_per_score
+        blocks = blocks.in_batches(load)
+    block = Layer(blocks, frozenset({"block"}), list(design.keys))
+    cohort = Layer(roster, keys=design.keys_like("by_", "landmark"))
+    sheet = Sheet(block, cohort)
 
-    # Only an irregular block needs its ids looked up.
-    needed = pl.col("checksums") != pl.concat_list("checksum")
-    roster = roster.with_lists(**{n: emptied(pl.col(n), unless=needed) for n in ("id", "key")})
-    blocks = blocks.join(roster.select(*keys, "id", "key", "checksum"), keys)
-    blocks = blocks.with_columns(irregular=pl.col("block_checksum") != pl.col("checksum"))
-    blocks = blocks.replace_where("irregular", held=lambda c: c.held.gather(c.at))
-    blocks = blocks.alias(count="at").replace_where(
-        "irregular",
-        count=lambda c: c.held.search_sorted(c.key, "right") - c.held.search_sorted(c.key, "left"),
+    def entries(name: str) -> Vector:
+        return sheet.mapped(block.vector("entries"), pl.element().struct.field(name))
+
+    held = entries("key")
+    by_key = sheet.vector(lambda c: c[held].arg_sort())
+
+    # A block is irregular if it lacks or repeats a subject. Only then are its keys looked up.
+    own, right = block.scalar("block_checksum"), cohort.scalar("checksum")
+    irregular = sheet.scalar(lambda c: c[own] != c[right])
+    wanted = sheet.only_where(cohort.scalar("has_irregular"), cohort.vector("key"))
+    in_order = sheet.where(irregular, lambda c: c[held].gather(c[by_key]), held)
+
+    def place(c: Reader, side: Literal["left", "right"]) -> pl.Expr:
+        return c[in_order].search_sorted(c[wanted], side)
+
+    nothing = sheet.lists(lambda c: c[by_key].list.head(0))
+    count = sheet.where(irregular, lambda c: place(c, "right") - place(c, "left"), nothing)
+    at = sheet.where(
+        irregular, lambda c: c[by_key].gather(pl.when(c[count] > 0).then(place(c, "left"))), by_key
     )
-    blocks = blocks.replace_where(
-        "irregular",
-        at=lambda c: c.at.gather(pl.when(c.count > 0).then(c.held.search_sorted(c.key, "left"))),
-    )
-    blocks = blocks.gather(scores, "at")
-    if not design.paired:
-        return blocks
-    wanted = {name: emptied(pl.col(name), unless=pl.col("irregular")) for name in ("id", "count")}
-    blocks = blocks.with_lists(**wanted)
-    return blocks.scalars(block_problem=lambda c: pl.coalesce(_block_problems(c, design)))
+    columns: dict[str, Value] = {name: sheet.gather(entries(name), at) for name in scores}
+    columns["block_problem"] = block.scalar("block_problem")
+    if design.paired:
+        of_cohort = sheet.only_where(cohort.scalar("has_irregular"), cohort.vector("id"))
+        names = sheet.only_where(irregular, of_cohort)
+        columns["block_problem"] = sheet.scalar(
+            lambda c: pl.coalesce(_block_problems(c, block, names, count, design))
+        )
+    return sheet.table(columns)
 
 
-def _block_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
-    yield c.block_problem
-    yield ids.repeated(ids.example(c.id, design, c.count > 1), design)
+def _block_problems(
+    c: Reader, block: Layer, names: Vector, count: Vector, design: Design
+) -> Iterator[pl.Expr]:
+    """`count` is how many rows the block has for each of the ids in `names`."""
+    yield c[block.scalar("block_problem")]
+    yield ids.repeated(ids.example(c[names], design, c[count] > 1), design)
     if design.missing == "raise" and not design.selective:
         remedy = _FOLDS if "repeat" in design.keys and design.keys_like("by_") else FILL_OR_SKIP
         yield problem(
@@ -211,6 +236,6 @@ def _block_problems(c: Row, design: Design) -> Iterator[pl.Expr]:
             + remedy
             + " Different cohorts need {@by}.",
             column=design.subject["id"].name,
-            value=ids.example(c.id, design, c.count == 0),
-            place=checks.place(c, design),
+            value=ids.example(c[names], design, c[count] == 0),
+            place=checks.place(c, block, design),
         )

@@ -18,7 +18,7 @@ from .._input import clock
 from .._input.design import Design
 from .._input.risk import WRONG_LENGTH, Prediction
 from .._vectors.table import Table, aggregate
-from . import subjects, trends
+from . import rounding, subjects, trends
 from .long import Reading, read_long
 
 _ALL_COHORTS = 2**32 - 2
@@ -41,6 +41,8 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
         name: p.column.expr.cast(pl.List(pl.Float64) if name.startswith("curve_") else pl.Float64)
         for name, p in values(design).items()
     }
+    for k, p in enumerate(design.g_horizon.values()):
+        columns[f"g_{k}"] = rounding.at_bounds(columns[f"g_{k}"], p.column.dtype)
     columns |= {
         name: p.rise for name, p in trends.curve_columns(design).items() if p.rise is not None
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,17 +11,25 @@ from .._base.errors import problem
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import BEYOND_CURVES, Prediction
-from .._vectors.table import Row, Table, aggregate
-from . import checks, subjects
+from .._vectors.layout import Layer
+from .._vectors.sheet import Sheet
+from .._vectors.table import Table
+from .._vectors.values import Columns, Reader, Scalar, Value, Vector
+from . import checks, rounding, subjects
 from .long import FILL_OR_SKIP
 from .read import values
+from .rounding import PRECISIONS as PRECISIONS
 
-PRECISIONS: list[pl.DataType] = [pl.Float64(), pl.Float32(), pl.Float16()]
 EXACT_INTEGERS = 2.0**53
 
 
 def score_vectors(design: Design) -> list[str]:
-    return ["score", *["g_horizon"] * design.supplied, *["curve"] * design.reads_curves]
+    names = ["score"]
+    if design.supplied:
+        names.append("g_horizon")
+    if design.reads_curves:
+        names.append("curve")
+    return names
 
 
 def one_per_row(blocks: Table, design: Design) -> Table:
@@ -66,10 +74,7 @@ def one_per_row(blocks: Table, design: Design) -> Table:
         model=each(lambda p: p.model, pl.String),
         column=each(lambda p: p.column.name, pl.String),
         offset=each(lambda p: float(p.survival), pl.Float64),
-        precision=each(
-            lambda p: PRECISIONS.index(p.column.dtype) if clock.is_narrow(p.column.dtype) else 0,
-            pl.Int64,
-        ),
+        precision=each(lambda p: rounding.precision_of(p.column.dtype), pl.Int64),
         is_integer=each(lambda p: p.column.dtype.is_integer(), pl.Boolean),
         grid_end=each(lambda p: p.grid_end, pl.Float64),
     )
@@ -79,103 +84,110 @@ def one_per_row(blocks: Table, design: Design) -> Table:
     return scores
 
 
-def _is_gap(score: pl.Expr) -> pl.Expr:
-    return score.is_nan().fill_null(True)
-
-
-def with_gaps(cohorts: Table, scores: Table, design: Design) -> Table:
-    """Add `gaps`, the positions of the subjects whose score some model of the cohort lacks."""
-    keys = design.keys_like("by_", "landmark")
-    gaps = scores.vectors(gaps=lambda c: _is_gap(c.score).arg_true())
-    pooled = Table(aggregate(gaps.frame, keys, pl.col("gaps").explode()), frozenset({"gaps"}))
-    return cohorts.join(pooled, keys)
-
-
-def lacking(cohorts: Table, scores: Table, design: Design) -> pl.LazyFrame:
-    """For each model in each cohort, the subjects for which it lacks a risk at some horizon.
-
-    They are positions: `gaps` of the `n_eligible`, and `event_gaps` of the `n_events` among those.
-    """
-    keys = design.keys_like("by_", "landmark")
-    gaps = scores.vectors(gaps=lambda c: _is_gap(c.score).arg_true()).frame
-    gaps = gaps.group_by(*keys, *design.model_keys).agg(pl.col("gaps").explode(keep_nulls=False))
-    cohorts = cohorts.vectors(
-        counted=lambda c: subjects.if_eligible(c, design, c.fate.is_not_null()),
-        is_event=lambda c: subjects.if_eligible(c, design, c.fate == subjects.CASE),
-    )
-    table = Table(gaps, frozenset({"gaps"}))
-    table = table.join(cohorts.select(*design.cohort_keys, "counted", "is_event"), keys)
-    table = table.vectors(
-        gaps=lambda c: c.gaps.filter(c.counted.gather(c.gaps)).unique(),
-        event_gaps=lambda c: c.gaps.filter(c.is_event.gather(c.gaps)).unique(),
-    ).scalars(n_eligible=lambda c: c.counted.sum(), n_events=lambda c: c.is_event.sum())
-    shown = [*design.cohort_keys, *design.model_keys]
-    return table.frame.select(*shown, "gaps", "event_gaps", "n_eligible", "n_events")
-
-
 def in_time_order(scores: Table, cohorts: Table, design: Design) -> Table:
-    """Order the scores as their cohort is, and add `score_problem` and `incomplete`."""
-    orders = cohorts.select(*design.cohort_keys, "order")
-    scores = scores.join(orders, design.keys_like("by_", "landmark"))
-    scores = checked(scores.gather(score_vectors(design), "order"), design)
+    """The scores, checked and ordered as their cohort is."""
+    horizon = [] if design.shares_scores else design.horizon_keys
+    keys = design.keys_like("by_", "landmark", "repeat") + design.model_keys + horizon
+    rows, orders = (
+        Layer(scores, frozenset({"score"}), keys),
+        Layer(cohorts, keys=design.cohort_keys),
+    )
+    sheet, order = Sheet(rows, orders), orders.vector("order")
+    vectors = {name: sheet.gather(rows.vector(name), order) for name in score_vectors(design)}
+    columns: dict[str, Value] = {**vectors, **checked(sheet, rows, vectors["score"], design)}
+    columns |= {name: rows.scalar(name) for name in ("offset", "precision", "block_problem")}
+    if design.reads_curves:
+        columns["grid"] = rows.scalar("grid")
+    scores = sheet.table(columns)
     if design.missing == "skip_model":
         anywhere = pl.col("incomplete").any().over(design.cohort_keys + design.model_keys)
         scores = scores.with_columns(incomplete=anywhere)
-    if any(p.survival for p in design.predictions):
-        scores = scores.vectors(score=lambda c: c.score * (1 - 2 * c.offset))
-    horizon = [] if design.shares_scores else design.horizon_keys
-    keys = design.cohort_keys + design.model_keys + horizon + design.keys_like("repeat")
-    facts = ["offset", "precision", "is_signed", "incomplete", "block_problem", "score_problem"]
-    return scores.select(*keys, *score_vectors(design), *facts, *["grid"] * design.reads_curves)
+    return scores
 
 
-def checked(scores: Table, design: Design) -> Table:
-    """Add `score_problem`, `incomplete`, and whether any score `is_signed`."""
-    scores = scores.scalars(
-        lowest=lambda c: c.score.min(),
-        highest=lambda c: c.score.max(),
-        incomplete=lambda c: c.score.has_nulls() | c.score.is_nan().any(),
+class _Summary(NamedTuple):
+    lowest: Scalar
+    highest: Scalar
+    incomplete: Scalar
+
+
+def checked(sheet: Sheet, given: Columns, values: Vector, design: Design) -> dict[str, Value]:
+    """The `score`, its `score_problem`, whether it is `incomplete`, and whether it `is_signed`."""
+    lowest, highest, incomplete = summary = _Summary(
+        sheet.scalar(lambda c: c[values].min()),
+        sheet.scalar(lambda c: c[values].max()),
+        sheet.scalar(lambda c: c[values].has_nulls() | c[values].is_nan().any()),
     )
-    column = scores.column
-    # A NaN may have its sign bit set too.
-    is_signed = (column("lowest") <= 0).fill_null(False) | (column("offset") == 1)
-    scores = scores.with_columns(is_signed=is_signed | column("incomplete"))
-    return scores.scalars(score_problem=lambda c: pl.coalesce(_problems(c, design)))
+    offset = given.scalar("offset")
+
+    def is_outside(c: Reader) -> pl.Expr:
+        outside = ((c[lowest] < 0) | (c[highest] > 1)).fill_null(False)
+        return outside if design.probabilities_for else outside & (c[offset] == 1)
+
+    def is_signed(c: Reader) -> pl.Expr:
+        # A NaN may have its sign bit set too.
+        return (c[lowest] <= 0).fill_null(False) | (c[offset] == 1) | c[incomplete]
+
+    has_survival = any(p.survival for p in design.predictions)
+    score = bounded = values
+    if design.probabilities_for or has_survival:
+        # What is outside by more than rounding has a problem, so clipping hides nothing.
+        score = bounded = sheet.where(
+            sheet.scalar(is_outside), lambda c: c[values].clip(0, 1), values
+        )
+    if has_survival:
+        score = sheet.vector(lambda c: c[bounded] * (1 - 2 * c[offset]))
+    return {
+        "score": score,
+        "score_problem": sheet.scalar(lambda c: pl.coalesce(_problems(c, given, summary, design))),
+        "incomplete": incomplete,
+        "is_signed": sheet.scalar(is_signed),
+    }
 
 
-def _problems(c: Row, design: Design) -> Iterator[pl.Expr]:
+def _problems(c: Reader, given: Columns, summary: _Summary, design: Design) -> Iterator[pl.Expr]:
+    def fact(name: str) -> pl.Expr:
+        return c[given.scalar(name)]
+
     def has(kind: str, template: str, **arguments: Any) -> pl.Expr:
         start = "{@risk} column {column!r} has "
-        place = checks.place(c, design)
-        return problem(kind, start + template, column=c.column, place=place, **arguments)
+        place = checks.place(c, given, design)
+        return problem(kind, start + template, column=fact("column"), place=place, **arguments)
 
     def extremes(kind: str, bad: Callable[[pl.Expr], pl.Expr], remedy: str, **more: str) -> pl.Expr:
-        found = pl.when(bad(c.lowest)).then(c.lowest).when(bad(c.highest)).then(c.highest)
+        lowest, highest = c[summary.lowest], c[summary.highest]
+        found = pl.when(bad(lowest)).then(lowest).when(bad(highest)).then(highest)
         return has(kind, "the value {value}{place}. " + remedy, value=found.fill_nan(None), **more)
 
+    def is_huge(value: pl.Expr) -> pl.Expr:
+        return fact("is_integer") & (value.abs() >= EXACT_INTEGERS)
+
+    def is_outside(value: pl.Expr) -> pl.Expr:
+        return (value - value.clip(0, 1)).abs() > rounding.slack(fact("precision"))
+
     for key in design.keys_like("model_", "repeat"):
-        yield pl.when(c[key].is_null()).then(checks.null_key(design.keys[key].name))
+        yield pl.when(fact(key).is_null()).then(checks.null_key(design.keys[key].name))
     if "horizon" in design.keys:
-        horizon = subjects.key_as_number(design, "horizon", c.horizon)
-        yield checks.bad_moment(horizon, c.horizon, "horizon", design)
+        horizon = subjects.key_as_number(design, "horizon", fact("horizon"))
+        yield checks.bad_moment(horizon, fact("horizon"), "horizon", design)
         if any(p.grid_end is not None for p in design.predictions):
-            text = checks.as_text(c.horizon, design.keys["horizon"].dtype)
-            yield pl.when(horizon > c.grid_end).then(problem(*BEYOND_CURVES, horizon=text))
+            text = checks.as_text(fact("horizon"), design.keys["horizon"].dtype)
+            yield pl.when(horizon > fact("grid_end")).then(problem(*BEYOND_CURVES, horizon=text))
     if design.missing == "raise":
         absent = has("missing_risk", "a null, NaN or absent value{place}. " + FILL_OR_SKIP)
-        yield pl.when(c.incomplete).then(absent)
+        yield pl.when(c[summary.incomplete]).then(absent)
     if any(p.column.dtype.is_integer() for p in design.predictions):
         remedy = "Integers this large lose their order as floats. Pass their ranks."
-        yield extremes("huge_integer", lambda v: c.is_integer & (v.abs() >= EXACT_INTEGERS), remedy)
+        yield extremes("huge_integer", is_huge, remedy)
     if purpose := design.probabilities_for:
         remedy = (
             "{purpose} needs probabilities in [0, 1]. Convert the scores, or judge only their "
             'ranks, as {@metrics:"auc"} does.'
         )
-        yield extremes("not_a_probability", lambda v: (v < 0) | (v > 1), remedy, purpose=purpose)
+        yield extremes("not_a_probability", is_outside, remedy, purpose=purpose)
     elif any(p.survival for p in design.predictions):
         remedy = (
             "{@risk:ph.Survival(...)} takes probabilities in [0, 1]. Pass other scores as they are."
         )
-        yield extremes("bad_survival", lambda v: (c.offset == 1) & ((v < 0) | (v > 1)), remedy)
+        yield extremes("bad_survival", lambda v: (fact("offset") == 1) & is_outside(v), remedy)
     yield pl.lit(None, pl.String)

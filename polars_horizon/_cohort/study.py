@@ -10,12 +10,13 @@ from .._base.errors import prefaced
 from .._input.columns import Frame
 from .._input.design import Design
 from .._vectors.formulas import constant
+from .._vectors.sheet import Sheet
 from .._vectors.table import Table
-from . import checks, subjects
+from .._vectors.values import Value
+from . import checks, gaps, subjects
 from . import scores as scoring
 from .read import read
-
-COUNTS = ["n", "n_dropped", "n_ineligible"]
+from .subjects import Subjects
 
 
 @dataclass(frozen=True)
@@ -31,46 +32,46 @@ class Study:
 
 def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:
     roster, blocks, block_keys = read(frame.lazy(), design, fixed_order=for_resampling)
-    cohorts = checks.checked(subjects.at_landmarks(roster, design), design)
-    horizons = block_keys.select(*design.keys_like("by_", "landmark", "horizon"))
     scores = scoring.one_per_row(blocks, design)
     lacking = None
     if design.missing == "drop":
         scores = scores.pipe(pl.LazyFrame.cache)
-        lacking = scoring.lacking(cohorts, scores, design)
-        cohorts = scoring.with_gaps(cohorts, scores, design)
-    cohorts = subjects.in_time_order(cohorts, design)
+        lacking = gaps.lacking(roster, scores, design)
+        roster = gaps.added_to(roster, scores, design)
+    sheet, columns = _cohorts(roster, design)
+    cohorts = sheet.table(columns)
     if design.training is not None:
-        cohorts = _with_training(cohorts, design, *design.training)
-    else:
-        cohorts = cohorts.select(*_cohort_columns(design))
+        cohorts = _with_training(cohorts, *design.training)
     cohorts = cohorts.pipe(pl.LazyFrame.cache)
     scores = scoring.in_time_order(scores, cohorts, design)
+    horizons = block_keys.select(*design.keys_like("by_", "landmark", "horizon"))
     return Study(design, cohorts, scores, horizons.pipe(pl.LazyFrame.unique), lacking)
 
 
-def _cohort_columns(design: Design) -> list[str]:
-    ids = ["id"] * ("id" in design.subject)
-    return [*design.cohort_keys, *subjects.carried(design), *ids, "order", *COUNTS, "problem"]
+def _cohorts(roster: Table, design: Design) -> tuple[Sheet, dict[str, Value]]:
+    """The subjects, checked and in time order."""
+    if design.link:
+        roster = roster.join(Table(design.link.example()), on=[])
+    people = Subjects.of(roster, design)
+    unscored = people["gaps"] if "gaps" in roster else None
+    return people.sheet, subjects.in_time_order(people, checks.first_problem(people), unscored)
 
 
-def _with_training(cohorts: Table, design: Design, frame: pl.LazyFrame, other: Design) -> Table:
+def _with_training(cohorts: Table, frame: pl.LazyFrame, design: Design) -> Table:
     """Add the subjects of the cohort that G is fitted on, as `training_*` vectors."""
-    training = subjects.in_time_order(checks.checked(read(frame, other).subjects, other), other)
-    if not other.weighted:
-        training = training.vectors(weight=lambda c: constant(1.0, c.time))
-    names = {f"training_{name}": name for name in {*subjects.carried(other), "weight"}}
-    keys = other.cohort_keys
-    training = training.alias(**names, training_problem="problem")
-    training = training.select(*keys, *names, "training_problem")
+    sheet, columns = _cohorts(read(frame, design).subjects, design)
+    if not design.weighted:
+        columns["weight"] = sheet.vector(lambda c: constant(1.0, c[columns["time"]]))
+    vectors = {f"training_{name}": columns[name] for name in [*subjects.carried(design), "weight"]}
+    training = sheet.table(vectors | {"training_problem": columns["problem"]})
+    keys = design.cohort_keys
     # A constant key stands in for none, since a cross join cannot keep unmatched cohorts.
     on = [pl.col(key) for key in keys] or [pl.lit(0)]
     joined = cohorts.frame.join(
         training.frame, on=on, how="left", coalesce=bool(keys), nulls_equal=True
     )
-    table = Table(joined, cohorts.vector_names | training.vector_names)
-    table = table.with_lists(**{name: pl.col(name).fill_null([]) for name in names})
-    problem = pl.coalesce(
-        "problem", prefaced("In the censoring {@data}: ", pl.col("training_problem"))
+    theirs = prefaced("In the censoring {@data}: ", pl.col("training_problem"))
+    joined = joined.with_columns(
+        pl.col(*vectors).fill_null([]), problem=pl.coalesce("problem", theirs)
     )
-    return table.with_columns(problem=problem).select(*_cohort_columns(design), *names)
+    return Table(joined.drop("training_problem"), cohorts.vector_names | training.vector_names)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import polars as pl
 
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
 from .._vectors.formulas import positions
-from .._vectors.table import Row, Table
-from . import ids
+from .._vectors.layout import Layer
+from .._vectors.sheet import Sheet
+from .._vectors.table import Table
+from .._vectors.values import Columns, Reader, Scalar, Value, Vector
+from . import ids, rounding
 
 CENSORED, CASE, COMPETING = 0, 1, 2  # a subject's `fate`: how its follow-up ends
 ROUNDING = 2.0**-51
@@ -24,6 +29,8 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
             value = clock.as_number(value, column.dtype)
         elif name.startswith("stratum_") or (name != "id" and is_text(column.dtype)):
             value = as_string(value, column.dtype)
+        elif name == "g_time":
+            value = rounding.at_bounds(value.cast(pl.Float64), column.dtype)
         elif name == "event" and column.dtype == pl.Boolean:
             value = value.cast(pl.UInt8)
         elif name not in ("id", "cluster", "ineligible", "listed") and is_number(column.dtype):
@@ -68,19 +75,45 @@ def carried(design: Design) -> list[str]:
     names = design.subject_like(
         "entry", "observable", "weight", "cluster", "covariate_", "g_time", "occasion"
     )
-    return ["time", "fate", *names, *["stratum"] * design.stratified]
+    if design.stratified:
+        names.append("stratum")
+    return ["time", "fate", *names]
 
 
-def at_landmarks(cohorts: Table, design: Design) -> Table:
-    """Make each landmark a cohort, and mark who is `eligible`."""
-    if design.landmarks:
-        listed = pl.Series("landmark", design.landmarks, clock.dtype_of(design.landmarks))
-        cohorts = cohorts.join(Table(listed.to_frame().lazy()), on=[])
-    if design.has_landmark:
-        cohorts = cohorts.with_columns(origin=landmark_time(design))
+class Subjects:
+    """Handles on each cohort's subjects, in the order in which they were read."""
+
+    def __init__(self, sheet: Sheet, given: Columns, design: Design) -> None:
+        self.sheet, self.given, self.design = sheet, given, design
+        self.time, self.event, self.fate = self["time"], self["event"], self["fate"]
+
+    @classmethod
+    def of(cls, roster: Table, design: Design) -> Subjects:
+        """Each listed landmark makes a cohort of its own."""
+        if design.landmarks:
+            listed = pl.Series("landmark", design.landmarks, clock.dtype_of(design.landmarks))
+            roster = roster.join(Table(listed.to_frame().lazy()), on=[])
+        cohorts = Layer(roster, keys=design.cohort_keys)
+        return cls(Sheet(cohorts), cohorts, design)
+
+    def __getitem__(self, name: str) -> Vector:
+        return self.given.vector(name)
+
+    @cached_property
+    def origin(self) -> Scalar:
+        """The landmark, on the scale of the times."""
+        landmark = self.given.scalar("landmark")
+        return self.sheet.scalar(lambda c: landmark_time(self.design, c[landmark]))
+
+    @cached_property
+    def eligible(self) -> Vector:
+        if not self.design.has_landmark:
+            return self.sheet.vector(lambda c: ~c[self["ineligible"]])
         # A prediction that a log rules out has the time 0, so no landmark lets it in.
-        return cohorts.vectors(eligible=lambda c: (c.time > c.origin).fill_null(True))
-    return cohorts.vectors(eligible=lambda c: ~c.ineligible) if design.selective else cohorts
+        return self.sheet.vector(lambda c: (c[self.time] > c[self.origin]).fill_null(True))
+
+    def if_eligible(self, c: Reader, mask: pl.Expr) -> pl.Expr:
+        return mask & c[self.eligible] if self.design.selective else mask
 
 
 def key_as_number(design: Design, key: str, value: pl.Expr | None = None) -> pl.Expr:
@@ -95,63 +128,78 @@ def on_time_scale(design: Design, moment: pl.Expr) -> pl.Expr:
     return moment.cast(dtype).cast(pl.Float64) if clock.is_narrow(dtype) else moment
 
 
-def landmark_time(design: Design) -> pl.Expr:
-    return on_time_scale(design, key_as_number(design, "landmark"))
+def landmark_time(design: Design, landmark: pl.Expr | None = None) -> pl.Expr:
+    return on_time_scale(design, key_as_number(design, "landmark", landmark))
 
 
-def cutoffs(design: Design, horizon: pl.Expr) -> dict[str, pl.Expr]:
+def cutoffs(
+    design: Design, horizon: pl.Expr, landmark: pl.Expr | None = None
+) -> dict[str, pl.Expr]:
     """The range of times, counted from entry, that are exactly at the horizon."""
     if not design.has_landmark:
         cutoff = on_time_scale(design, horizon)
         return {"cutoff_low": cutoff, "cutoff": cutoff}
     # 0.1 + 0.2 is not 0.3, but it is within rounding of it.
-    cutoff = on_time_scale(design, key_as_number(design, "landmark") + horizon)
+    cutoff = on_time_scale(design, key_as_number(design, "landmark", landmark) + horizon)
     return {"cutoff_low": cutoff * (1 - ROUNDING), "cutoff": cutoff * (1 + ROUNDING)}
 
 
-def if_eligible(c: Row, design: Design, mask: pl.Expr) -> pl.Expr:
-    return mask & c.eligible if design.selective else mask
-
-
-def in_time_order(cohorts: Table, design: Design) -> Table:
+def in_time_order(
+    people: Subjects, problem: Scalar, gaps: Vector | None = None
+) -> dict[str, Value]:
     """Leave out the ineligible and dropped, and sort by time, cases first and censorings last.
 
     `order` holds their former positions. With events ahead of tied censorings, running sums and
-    products over the subjects need no further care for ties.
+    products over the subjects need no further care for ties. `gaps` are the positions of those who
+    lack a score.
 
     A cohort's `problem` is raised at the end of the plan. Until then it has nobody in it, so that
     no step meets a bad value.
     """
+    sheet, design, time = people.sheet, people.design, people.time
 
-    def kept(c: Row) -> pl.Expr:
-        known = [c[name].is_not_null() for name in required(design)]
-        scored = [~positions(c.time).is_in(c.gaps.implode())] if "gaps" in cohorts else []
-        return if_eligible(c, design, pl.all_horizontal(*known, *scored))
+    def in_order(c: Reader) -> pl.Expr:
+        key = time_key(c[time], c[people.fate], design)
+        size = pl.when(c[problem].is_null()).then(c[time].len()).otherwise(0)
+        return positions(c[time]).sort_by(key, maintain_order=True).head(size)
 
-    def n_eligible(c: Row) -> pl.Expr:
-        return (c.eligible.sum() if design.selective else c.time.len()).cast(pl.Int64)
+    def stays(c: Reader) -> pl.Expr:
+        known = [c[people[name]].is_not_null() for name in required(design)]
+        if gaps is not None:
+            known.append(~positions(c[time]).is_in(c[gaps].implode()))
+        return people.if_eligible(c, pl.all_horizontal(known))
 
-    ordered = cohorts.vectors(
-        order=lambda c: (
-            positions(c.time)
-            .sort_by(time_key(c.time, c.fate, design), maintain_order=True)
-            .head(c.time.len() * c.problem.is_null())
-        )
-    )
+    order = everyone = sheet.vector(in_order)
     if design.selective or design.missing == "drop":
-        ordered = ordered.vectors(order=lambda c: c.order.filter(kept(c).gather(c.order)))
+        order = sheet.vector(lambda c: c[everyone].filter(stays(c).gather(c[everyone])))
+    vectors = {name: people[name] for name in carried(design)}
     if design.weighted:
-        # A power of two changes no digit, and keeps products of weights within range.
-        ordered = ordered.vectors(
-            weight=lambda c: c.weight.clip(0) / 2 ** c.weight.max().clip(1e-300).log(2).floor()
-        )
-    if "id" in design.subject and design.subject["id"].dtype == pl.Struct:
-        ordered = ordered.vectors(id=lambda c: ids.scalar(c.id, design))
-    return ordered.scalars(
-        n=lambda c: c.order.len().cast(pl.Int64),
-        n_dropped=lambda c: n_eligible(c) - c.order.len().cast(pl.Int64),
-        n_ineligible=lambda c: c.time.len().cast(pl.Int64) - n_eligible(c),
-    ).gather([*carried(design), *["id"] * ("id" in design.subject)], "order")
+        vectors["weight"] = sheet.vector(lambda c: _rescaled(c[people["weight"]]))
+    if "id" in design.subject:
+        vectors["id"] = people["id"]
+        if design.subject["id"].dtype == pl.Struct:
+            vectors["id"] = sheet.vector(lambda c: ids.scalar(c[people["id"]], design))
+    columns: dict[str, Value] = {name: sheet.gather(v, order) for name, v in vectors.items()}
+    return columns | {"order": order, **_counts(people, order), "problem": problem}
+
+
+def _rescaled(weight: pl.Expr) -> pl.Expr:
+    """A power of two changes no digit, and keeps products of weights within range."""
+    scale: pl.Expr = 2 ** weight.max().clip(1e-300).log(2).floor()
+    return weight.clip(0) / scale
+
+
+def _counts(people: Subjects, order: Vector) -> dict[str, Scalar]:
+    sheet = people.sheet
+    n = sheet.of_lists(lambda c: c[order].list.len().cast(pl.Int64))
+    n_eligible = n_read = sheet.of_lists(lambda c: c[people.time].list.len().cast(pl.Int64))
+    if people.design.selective:
+        n_eligible = sheet.scalar(lambda c: c[people.eligible].sum().cast(pl.Int64))
+    return {
+        "n": n,
+        "n_dropped": sheet.scalar(lambda c: c[n_eligible] - c[n]),
+        "n_ineligible": sheet.scalar(lambda c: c[n_read] - c[n_eligible]),
+    }
 
 
 def time_key(time: pl.Expr, fate: pl.Expr, design: Design) -> pl.Expr:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from .schedule import Node, scheduled
 from .table import Table
 from .values import Axes, Scalar, Value, Vector
 
@@ -30,18 +30,12 @@ class Layer(NamedTuple):
         return Vector(name, self.axes)
 
 
-class Node(NamedTuple):
-    expression: pl.Expr
-    inputs: tuple[Value, ...]
-    is_point: bool = False  # an entry of its one input, a vector
-
-
 class _Part:
     """The table for one set of axes."""
 
     def __init__(self) -> None:
         self.wanted: dict[Value, None] = {}
-        self.depths: dict[Value, int] = {}  # of what is computed here
+        self.stages: list[list[Value]] = []
         self.given: list[Value] = []
         self.imports: dict[Axes, list[Value]] = {}
 
@@ -74,7 +68,7 @@ class Layout:
         names = {name: value.name for name, value in columns.items()}
         table = self._tables[finest].select(*self._keys(finest), **names)
         vectors = (name for name, value in columns.items() if isinstance(value, Vector))
-        return Table(table.data, frozenset(vectors))
+        return Table(table.frame, frozenset(vectors))
 
     def _keys(self, axes: Axes) -> list[str]:
         layers = [layer for layer in self._layers.values() if layer.axes <= axes]
@@ -82,24 +76,13 @@ class Layout:
 
     def _trace(self, axes: Axes) -> None:
         part = self._parts[axes]
-        coarser: dict[Value, None] = {}
-
-        def depth(value: Value) -> int:
-            node = self._nodes.get(value)
-            if value.axes != axes:
-                coarser[value] = None
-            elif node is None or node.is_point:
-                part.given += [value] * (value not in part.given)
-            elif value not in part.depths:
-                part.depths[value] = 1 + max(map(depth, node.inputs), default=0)
-            return part.depths.get(value, 0)
-
-        for value in part.wanted:
-            depth(value)
+        part.stages, inputs = scheduled(self._nodes, part.wanted, axes)
+        part.given = [value for value in inputs if value.axes == axes]
+        coarser = [value for value in inputs if value.axes != axes]
         if POINT in axes:
-            self._trace_points(part, list(coarser))
+            self._trace_points(part, coarser)
             return
-        sources = self._sources(axes, list(coarser))
+        sources = self._sources(axes, coarser)
         part.imports = {source: [] for source in sources}
         for value in coarser:
             # A scalar rides along with a table that is joined anyway.
@@ -129,10 +112,12 @@ class Layout:
         finer_first = sorted(values, key=lambda value: -len(value.axes))
         sources = list(dict.fromkeys(v.axes for v in finer_first if isinstance(v, Vector)))
         for value in finer_first:
-            sources += [value.axes] * (not any(value.axes <= source for source in sources))
+            if not any(value.axes <= source for source in sources):
+                sources.append(value.axes)
         for layer in self._layers.values():
             if layer.axes < axes and not keys.union(*map(self._keys, sources)) >= {*layer.keys}:
                 sources.append(layer.axes)
+        # The first table streams, so the sources follow the order of their layers.
         return sorted(sources, key=lambda source: [not layer <= source for layer in self._layers])
 
     def _build(self, axes: Axes) -> Table:
@@ -152,22 +137,8 @@ class Layout:
         for other, its_keys in pieces[1:]:
             table = table.join(other, [key for key in its_keys if key in keys])
             keys = [*keys, *its_keys]
-
-        return self._computed(table, part)
-
-    def _computed(self, table: Table, part: _Part) -> Table:
-        """A step that only others need waits until just before them, so that few vectors live."""
-        due = {value: part.depths.get(value, 0) for value in part.wanted}
-        stages: defaultdict[int, list[Value]] = defaultdict(list)
-        last_read = {value.name: math.inf for value in part.wanted}
-        for value in reversed(part.depths):
-            stages[due[value]].append(value)
-            for read in self._nodes[value].inputs:
-                due[read] = min(due.get(read, due[value]), due[value] - 1)
-                last_read[read.name] = max(last_read.get(read.name, 0), due[value])
-        for stage in sorted(stages):
-            table = table.leaving({name for name, last in last_read.items() if last >= stage})
-            table = table.with_columns(**{v.name: self._nodes[v].expression for v in stages[stage]})
+        for stage in part.stages:
+            table = table.with_columns(**{v.name: self._nodes[v].expression for v in stage})
         return table
 
     def _exploded(self, part: _Part) -> Table:

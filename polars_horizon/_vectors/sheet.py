@@ -1,31 +1,36 @@
 """A sheet of formulas. Each gives a handle, under a name that nothing else can have.
 
-Nothing is computed until `table` asks for it, and then only what that needs. A value varies along
-the axes of whatever its formula reads, and `layout.py` computes it once for each point on those.
+Nothing is computed until `table` or `expression` asks for it, and then only what that needs. A
+value varies along the axes of whatever its formula reads, and is computed once for each point on
+those.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import polars as pl
 
-from . import callbacks
-from .layout import POINT, Layer, Layout, Node, Step
-from .table import Table, emptied, packed, unpacked
+from . import callbacks, fields
+from .layout import POINT, Layer, Layout, Step
+from .schedule import Node
+from .table import Table, emptied
 from .values import Axes, Formula, NeedsVectors, Reader, Scalar, Value, Vector
 
 V = TypeVar("V", bound=Value)
 
 
 class Sheet:
-    """`layers` bring the rows. In a join, the earlier one streams and the later is looked up."""
+    """`layers` bring the rows. In a join, the earlier one streams and the later is looked up.
+
+    A sheet without layers reads the fields of a struct, and gives an `expression`.
+    """
 
     def __init__(self, *layers: Layer) -> None:
         self._layers = layers
-        self._column = layers[0].table.column
+        self._column = _column if layers else fields.field
         self._nodes: dict[Value, Node] = {}
         self.calls_python = False
 
@@ -35,6 +40,7 @@ class Sheet:
         return self._add(Vector, self._packed(c).list.eval(body), c)
 
     def scalar(self, formula: Formula) -> Scalar:
+        # A formula that reads only scalars runs on whole columns, which is quicker.
         try:
             c = Reader(self._whole, vectors=False)
             return self._add(Scalar, formula(c), c)
@@ -49,24 +55,36 @@ class Sheet:
         return self.vector(formula) if is_vector else self.scalar(formula)
 
     def lists(self, formula: Formula, *beside: Value) -> Vector:
-        """A vector from a formula that sees List columns. It varies as `beside` do, at least."""
-        return self._of_columns(Vector, formula, beside)
+        """A vector from a formula that sees whole columns, in which a vector is a List.
+
+        It varies along the axes of the values `beside` it too, as if it had read them.
+        """
+        c = Reader(self._whole)
+        return self._add(Vector, formula(c), c, beside)
 
     def of_lists(self, formula: Formula, *beside: Value) -> Scalar:
-        return self._of_columns(Scalar, formula, beside)
+        """A scalar, in the same way. It sees every row, so it can also compare them."""
+        c = Reader(self._whole)
+        return self._add(Scalar, formula(c), c, beside)
+
+    def mapped(self, vector: Vector, of_element: pl.Expr) -> Vector:
+        return self.lists(lambda c: c[vector].list.eval(of_element))
+
+    def only_where(self, condition: Scalar, vector: Vector) -> Vector:
+        """The vector in the rows where the condition holds, and an empty one in the others."""
+        return self.lists(lambda c: emptied(c[vector], unless=c[condition]))
 
     def where(self, condition: Scalar, formula: Formula, otherwise: Vector) -> Vector:
         """The formula in the rows where the condition holds. Other rows cost nothing."""
-        c, holds = Reader(_unpacked), self._column(condition.name)
+        c, holds = Reader(_unpacked), self._whole(condition)
         body = formula(c)
-        columns = {value: self._column(value.name) for value in c.used}
-        row = pl.struct(
-            emptied(column, unless=holds) if isinstance(value, Vector) else column
-            for value, column in columns.items()
+        row = _pack(
+            emptied(self._whole(v), unless=holds) if isinstance(v, Vector) else self._whole(v)
+            for v in c.used
         )
-        chosen = pl.when(holds).then(pl.concat_list(row).list.eval(body))
+        chosen = pl.when(holds).then(row.list.eval(body)).otherwise(self._whole(otherwise))
         c.used |= dict.fromkeys([condition, otherwise])
-        return self._add(Vector, chosen.otherwise(self._column(otherwise.name)), c)
+        return self._add(Vector, chosen, c)
 
     def gather(self, vector: Vector, at: Vector) -> Vector:
         return self.vector(lambda c: c[vector].gather(c[at]))
@@ -92,11 +110,11 @@ class Sheet:
         dtype = pl.Struct({str(k): pl.List(pl.Float64) for k in range(outputs)})
         call = partial(callbacks.map_rows, function, dtype)
 
-        def mapped(c: Reader) -> pl.Expr:
+        def called(c: Reader) -> pl.Expr:
             row = pl.struct(c[value].alias(str(k)) for k, value in enumerate(inputs))
             return row.map_batches(call, return_dtype=dtype, is_elementwise=True)
 
-        together = self.of_lists(mapped)
+        together = self.of_lists(called)
         return [self.lists(partial(_field, together, name)) for name in dtype.to_schema()]
 
     def point(self, vector: Vector) -> Scalar:
@@ -108,15 +126,13 @@ class Sheet:
         """The keys of all layers, and these values. `before_points` may sort the rows."""
         return Layout(self._layers, self._nodes, before_points).table(columns)
 
-    def _of_columns(self, kind: type[V], formula: Formula, beside: Sequence[Value]) -> V:
-        c = Reader(self._whole)
-        expression = formula(c)
-        axes = frozenset[str]().union(*(value.axes for value in (*c.used, *beside)))
-        return self._named(kind, axes, Node(expression, tuple(c.used)))
+    def expression(self, row: pl.Expr, result: Value) -> pl.Expr:
+        """A value, from a struct expression whose fields are the data."""
+        return fields.expression(row, self._nodes, result)
 
-    def _add(self, kind: type[V], expression: pl.Expr, c: Reader) -> V:
-        axes = frozenset[str]().union(*(value.axes for value in c.used))
-        return self._named(kind, axes, Node(expression, tuple(c.used)))
+    def _add(self, kind: type[V], body: pl.Expr, c: Reader, beside: Sequence[Value] = ()) -> V:
+        axes = frozenset[str]().union(*(value.axes for value in (*c.used, *beside)))
+        return self._named(kind, axes, Node(body, tuple(c.used)))
 
     def _named(self, kind: type[V], axes: Axes, node: Node) -> V:
         value = kind(f"v{len(self._nodes)}", axes)
@@ -124,14 +140,32 @@ class Sheet:
         return value
 
     def _packed(self, c: Reader) -> pl.Expr:
-        return packed(self._column, tuple(value.name for value in c.used))
+        return _pack_named(self._column, tuple(value.name for value in c.used))
 
     def _whole(self, value: Value) -> pl.Expr:
         return self._column(value.name)
 
 
+def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
+    """`list.eval` sees a single column, so its inputs travel in a one-element list of structs."""
+    return pl.concat_list(pl.struct(columns))  # `pl.list` would copy a batch of one row
+
+
+# Building expressions is a third of a small call's time, and the next three recur.
+@lru_cache(maxsize=1024)
+def _column(name: str) -> pl.Expr:
+    return pl.col(name)
+
+
+@lru_cache(maxsize=1024)
+def _pack_named(column: Callable[[str], pl.Expr], names: tuple[str, ...]) -> pl.Expr:
+    return _pack(map(column, names))
+
+
+@lru_cache(maxsize=4096)
 def _unpacked(value: Value) -> pl.Expr:
-    return unpacked(value.name, isinstance(value, Vector))
+    packed = fields.field(value.name)
+    return packed.explode(keep_nulls=False) if isinstance(value, Vector) else packed.first()
 
 
 def _field(struct: Scalar, name: str, c: Reader) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""Tables whose rows hold whole vectors, and formulas evaluated one row at a time.
+"""Tables whose rows hold whole vectors: their joins, and their batches.
 
 A row is a cohort or a cell, and its vectors are List columns with an entry per subject. A plan
 therefore has the same size for any number of cohorts, models and horizons, and a staged result
@@ -7,10 +7,8 @@ such as a sort is paid for once.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -35,34 +33,17 @@ class Row:
 
 
 Formula = Callable[[Row], pl.Expr]
-Steps = tuple[dict[str, pl.Expr], ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A LazyFrame and its vector columns. Without a frame, it records steps for `applied_to`.
+    """A LazyFrame and its vector columns."""
 
-    Each step lists all the columns that there are after it.
-    """
-
-    data: pl.LazyFrame | Steps
+    frame: pl.LazyFrame
     vector_names: frozenset[str] = field(default_factory=frozenset)
 
     def __contains__(self, name: str) -> bool:
         return name in self.vector_names
-
-    @property
-    def frame(self) -> pl.LazyFrame:
-        assert isinstance(self.data, pl.LazyFrame)
-        return self.data
-
-    @property
-    def has_frame(self) -> bool:
-        return isinstance(self.data, pl.LazyFrame)
-
-    @property
-    def column(self) -> Reader:
-        return _column if self.has_frame else _field
 
     def vectors(self, **formulas: Formula) -> Table:
         """Add a vector for each formula."""
@@ -76,10 +57,10 @@ class Table:
 
     def replace_where(self, condition: str, **formulas: Formula) -> Table:
         """Replace vectors in the rows where a Boolean column is true. Other rows cost nothing."""
-        holds = self.column(condition)
+        holds = pl.col(condition)
         new = {name: self._compile(f, reduce=False, where=holds) for name, f in formulas.items()}
         return self.with_lists(
-            **{name: pl.when(holds).then(v).otherwise(self.column(name)) for name, v in new.items()}
+            **{name: pl.when(holds).then(v).otherwise(pl.col(name)) for name, v in new.items()}
         )
 
     def in_batches(self, size: pl.Expr) -> Table:
@@ -104,17 +85,16 @@ class Table:
 
     def alias(self, **sources: str) -> Table:
         """Give columns a second name, at no cost."""
-        table = self.with_columns(**{new: self.column(old) for new, old in sources.items()})
         vectors = {new for new, old in sources.items() if old in self}
-        return Table(table.data, table.vector_names | vectors)
+        return Table(self.frame.with_columns(**sources), self.vector_names | vectors)
 
     def with_lists(self, **columns: pl.Expr) -> Table:
         """Add vectors given as ordinary expressions of List type."""
-        return Table(self._add(columns), self.vector_names.union(columns))
+        return Table(self.frame.with_columns(**columns), self.vector_names.union(columns))
 
     def with_columns(self, **columns: pl.Expr) -> Table:
         """Add scalars given as ordinary expressions."""
-        return Table(self._add(columns), self.vector_names.difference(columns))
+        return Table(self.frame.with_columns(**columns), self.vector_names.difference(columns))
 
     def gather(self, names: Iterable[str], at: str) -> Table:
         """Reorder or subset several vectors by the positions in vector `at`."""
@@ -135,39 +115,8 @@ class Table:
 
     def select(self, *names: str, **renamed: str) -> Table:
         vectors = {new for new, old in renamed.items() if old in self}
-        columns = {name: self.column(name) for name in names}
-        columns |= {new: self.column(old) for new, old in renamed.items()}
-        data = (
-            (*self.data, columns) if isinstance(self.data, tuple) else self.data.select(**columns)
-        )
-        return Table(data, self.vector_names.intersection(names) | vectors)
-
-    def leaving(self, needed: Container[str]) -> Table:
-        """Drop the other columns from recorded steps. A frame's optimiser does so by itself."""
-        if isinstance(self.data, pl.LazyFrame):
-            return self
-        last = {name: column for name, column in self.data[-1].items() if name in needed}
-        return Table((*self.data[:-1], last), self.vector_names)
-
-    @classmethod
-    def recording(cls, names: Iterable[str], vectors: Iterable[str]) -> Table:
-        return cls(({name: _field(name) for name in names},), frozenset(vectors))
-
-    def applied_to(self, row: pl.Expr, result: str) -> pl.Expr:
-        """Take the recorded steps on a struct expression that stands for a row; read a field."""
-        assert isinstance(self.data, tuple)
-        # Inside `list.eval`, the steps run as on a frame, away from the caller's groups.
-        steps = [
-            pl.struct(column.alias(name) for name, column in step.items()) for step in self.data[1:]
-        ]
-        return row.implode().list.eval(_in_turn([*steps, _field(result)])).list.first()
-
-    def _add(self, columns: dict[str, pl.Expr]) -> pl.LazyFrame | Steps:
-        if not columns:
-            return self.data
-        if isinstance(self.data, pl.LazyFrame):
-            return self.data.with_columns(**columns)
-        return (*self.data, {name: _field(name) for name in self.data[-1]} | columns)
+        frame = self.frame.select(**{name: name for name in names} | renamed)
+        return Table(frame, self.vector_names.intersection(names) | vectors)
 
     def _compile(self, formula: Formula, *, reduce: bool, where: pl.Expr | None = None) -> pl.Expr:
         used: dict[str, None] = {}
@@ -178,18 +127,19 @@ class Table:
 
         body = formula(Row(read))
         if reduce and self.vector_names.isdisjoint(used):
-            return formula(Row(self.column))
+            return formula(Row(pl.col))
         if where is None:
-            row = packed(self.column, tuple(used))
+            row = _pack(map(pl.col, used))
         else:
             row = _pack(
-                emptied(self.column(name), unless=where) if name in self else self.column(name)
+                emptied(pl.col(name), unless=where) if name in self else pl.col(name)
                 for name in used
             )
         return row.list.agg(body) if reduce else row.list.eval(body)
 
 
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
+    """A List column whose lists are empty, except in the rows where `unless` is true."""
     return vector.list.head(unless * vector.list.len())
 
 
@@ -198,33 +148,6 @@ def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_list(pl.struct(columns))  # `pl.list` would copy a batch of one row
 
 
-def _in_turn(steps: list[pl.Expr]) -> pl.Expr:
-    """Polars works out a step's types again for each step after it, so steps nest in runs."""
-    if len(steps) == 1:
-        return steps[0]
-    run, rows = math.ceil(len(steps) / 4), pl.element().implode()
-    for first in range(0, len(steps), run):
-        rows = rows.list.eval(_in_turn(steps[first : first + run]))
-    return rows.explode()
-
-
-# Building expressions is a third of a small call's time, and these recur.
-@lru_cache(maxsize=1024)
-def _column(name: str) -> pl.Expr:
-    return pl.col(name)
-
-
-@lru_cache(maxsize=1024)
-def _field(name: str) -> pl.Expr:
-    return pl.element().struct.field(name)
-
-
-@lru_cache(maxsize=1024)
-def packed(read: Reader, names: tuple[str, ...]) -> pl.Expr:
-    return _pack(map(read, names))
-
-
-@lru_cache(maxsize=1024)
 def unpacked(name: str, is_vector: bool) -> pl.Expr:
     value = pl.element().struct.field(name)
     return value.explode(keep_nulls=False) if is_vector else value.first()

@@ -30,6 +30,13 @@ class Vector(Value):
     """A list in each row, such as an entry for each subject."""
 
 
+class Columns(Protocol):
+    """Handles on the data that a sheet starts from."""
+
+    def scalar(self, name: str) -> Scalar: ...
+    def vector(self, name: str) -> Vector: ...
+
+
 class Readable(Protocol):
     def read(self, c: Reader) -> pl.Expr: ...
 
