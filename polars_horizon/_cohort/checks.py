@@ -56,15 +56,12 @@ def _problems(c: Reader, people: Subjects) -> Iterator[pl.Expr]:
     if not design.binary:
         yield from _time_problems(c, people)
     if design.missing != "drop":
+        if design.start is not None:
+            # Without its start, a subject has neither a time nor an event.
+            no_start = c[people.time].is_null() & c[people.event].is_null()
+            yield _missing(people.if_eligible(c, no_start), option="time", column=design.start)
         for name in required(design):
-            yield pl.when(people.if_eligible(c, c[people[name]].is_null()).any()).then(
-                problem(
-                    "missing_value",
-                    "{option!o} column {column!r} has a null or NaN. Fill it in, or pass "
-                    '{@missing:"drop"} to leave such subjects out.',
-                    **about(name),
-                )
-            )
+            yield _missing(people.if_eligible(c, c[people[name]].is_null()), **about(name))
     yield from events.problems(c, people)
     if design.weighted:
         weight = c[people["weight"]]
@@ -86,6 +83,16 @@ def _problems(c: Reader, people: Subjects) -> Iterator[pl.Expr]:
         yield bad_moment(c[people.origin], c[people.given.scalar("landmark")], "landmark", design)
     if "id" in design.subject:
         yield null_id(c[people["id"]], design)
+
+
+def _missing(is_null: pl.Expr, option: str, column: str) -> pl.Expr:
+    template = (
+        "{option!o} column {column!r} has a null or NaN. Fill it in, or pass "
+        '{@missing:"drop"} to leave such subjects out.'
+    )
+    return pl.when(is_null.any()).then(
+        problem("missing_value", template, option=option, column=column)
+    )
 
 
 def _time_problems(c: Reader, people: Subjects) -> Iterator[pl.Expr]:

@@ -161,3 +161,48 @@ def test_errors_travel_whole():
     assert error.arguments == {"option": "weight", "column": "a {b}\n", "value": "-1.0"}
     assert error.worded(lambda name, value: f"--{name}").startswith("--weight column")
     assert error.worded(lambda *option: "=".join(option), "{@by:{value}}") == "by=-1.0"
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(pl.Float32, 1.2e-7), (pl.Float64, 2.3e-16)])
+def test_a_probability_outside_by_rounding_is_at_the_bound(dtype, error):
+    def cohort(beyond):
+        p = pl.Series([-beyond, 0.25, 1 + beyond, 0.0, 1.0, 0.5], dtype=dtype)
+        return follow_up("1 2 3 6 7 8").with_columns(p=p)
+
+    for metrics, risk in ((["auc"], ph.Survival("p")), (["auc", "brier"], "p")):
+        score = {"metrics": metrics, "risk": risk, "horizon": 4}
+        assert ph.evaluate(cohort(error), **score).equals(ph.evaluate(cohort(0), **score))
+        with refused(r"probabilities in \[0, 1\]"):
+            ph.evaluate(cohort(100 * error), **score)
+    brier = pl.col("p").horizon.score("brier", horizon=4)
+    assert cohort(error).select(brier).item() == cohort(0).select(brier).item()
+
+
+def test_tiny_scores_are_not_taken_for_rounding():
+    tiny = follow_up("1 2 6 7").with_columns(risk=pl.Series([-1e-9, -2e-9, -3e-9, -4e-9]))
+    assert tiny.cast({"risk": pl.Float32}).horizon.auc(horizon=4)["estimate"].item() == 1
+
+
+def test_a_supplied_probability_outside_by_rounding_is_at_the_bound():
+    def brier(g):
+        data = follow_up("1 2 6 7", [0.9, 0.2, 0.4, 0.1]).with_columns(g=pl.lit(g, pl.Float32))
+        return data.horizon.brier(horizon=4, censoring=ph.Supplied("g", "g"))
+
+    assert brier(1 + 1.2e-7).equals(brier(1.0))
+
+
+def test_a_null_in_a_compound_id_of_long_data():
+    holed = LONG.with_columns(part=pl.when(pl.col("id") > 2).then(1))
+    with refused("has a null. Fill it in"):
+        holed.horizon.auc(id=["id", "part"])
+
+
+@pytest.mark.parametrize("cause", [None, 1])
+def test_a_null_start_is_named(cause):
+    day = datetime(2020, 1, 1)
+    data = pl.DataFrame({"entered": [day, None, day], "died": [day + timedelta(1), None, None]})
+    data = data.with_columns(risk=pl.Series([0.9, 0.5, 0.1]), event=pl.Series([1, 0, 0]))
+    options = {"time": ph.Dates("entered", "died", until=day + timedelta(9)), "cause": cause}
+    with refused("^`time` column 'entered' has a null"):
+        data.horizon.auc(horizon="5d", **options)
+    assert data.horizon.auc(horizon="5d", missing="drop", **options)["estimate"].item() == 1
