@@ -13,6 +13,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import lru_cache
 from string import Formatter
 from typing import Any
@@ -23,7 +24,10 @@ Option = Callable[[str, str | None], str]
 
 # In a plan, an error is its message, this mark, and the JSON from which to make it again.
 _RECIPE = "\x1e\N{INVISIBLE PLUS}"
-_OPEN, _NEWLINE = "# HorizonError: ", "\N{SYMBOL FOR NEWLINE}"
+_NEWLINE = "\N{SYMBOL FOR NEWLINE}"
+# Polars opens its error with "Invalid argument ", and then quotes our text.
+_OPENING, _RECIPE_LINE = "or data: ", "\nFor ph.horizon_errors(): "
+_QUOTED = re.compile(f"Invalid argument {_OPENING}(.*)((?:{re.escape(_RECIPE_LINE)}.*)+)")
 _FORMATTER = Formatter()
 
 
@@ -124,12 +128,12 @@ def example(values: pl.Expr, bad: pl.Expr) -> pl.Expr:
 
 def passes(problem: pl.Expr) -> pl.Expr:
     """True where the problem is null. Elsewhere the query fails and quotes the problem."""
-    # Polars has no raising expression, and `pl.Config` can hide the input of a failed cast. But a
-    # bad pattern is always quoted whole, so the problem goes in the comments of one.
+    # Polars has no raising expression. But it quotes a bad rule for ambiguous times in full, on the
+    # first line of its error, so the problem is passed as one.
     lines = problem.str.replace_all("\n", _NEWLINE, literal=True)
-    lines = lines.str.replace_all(_RECIPE, "\n# ", literal=True)
-    pattern = message(f"(?x)\n{_OPEN}", lines, "\n(")
-    return text("").str.contains(pattern).is_null()
+    lines = lines.str.replace_all(_RECIPE, _RECIPE_LINE, literal=True)
+    rule = message(_OPENING, lines, "\nThe rest does not apply")
+    return pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone("CET", ambiguous=rule).is_null()
 
 
 def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
@@ -143,13 +147,16 @@ def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
 
 @contextmanager
 def horizon_errors() -> Iterator[None]:
-    """Within this block, bad data in a lazy query raises `HorizonError`, not an error of Polars.
+    """Within this block, bad data in any query raises `HorizonError`, not an error of Polars.
+
+    The lazy results of this package do so by themselves. This serves the expressions, and queries
+    that go on through `group_by`, `concat` or `collect_all`.
 
     Example:
         >>> query = cohort.lazy().with_columns(time=-1).horizon.auc(horizon=4)
         >>> try:
         ...     with ph.horizon_errors():
-        ...         query.collect()  # or sink_parquet, collect_all, ...
+        ...         pl.collect_all([query])
         ... except ph.HorizonError as error:
         ...     print(error)
         `time` column 'time' has the value -1.0. Times are finite and not negative.
@@ -157,14 +164,14 @@ def horizon_errors() -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        found = re.search(f"^2: {_OPEN}(.*)((?:\n\\d: # .*)*)", str(error), re.MULTILINE)
+        found = _QUOTED.search(str(error))
         if found is None:
             raise
         raise _rebuilt(found[1].replace(_NEWLINE, "\n"), found[2]) from None
 
 
 def _rebuilt(worded: str, recipes: str) -> HorizonError:
-    (kind, template, known, found), *prefaces = map(json.loads, re.split("\n\\d: # ", recipes)[1:])
+    (kind, template, known, found), *prefaces = map(json.loads, recipes.split(_RECIPE_LINE)[1:])
     template = "".join(reversed(prefaces)) + template
     parts = _around(template, known, found)
     values = re.fullmatch("(.*?)".join(map(re.escape, parts[::2])), worded, re.DOTALL)
@@ -172,3 +179,18 @@ def _rebuilt(worded: str, recipes: str) -> HorizonError:
         return HorizonError(kind, "{text}", text=worded)
     known.update(zip(parts[1::2], values.groups(), strict=True))
     return HorizonError(kind, template, **known)
+
+
+class CheckedLazyFrame(pl.LazyFrame):
+    """A LazyFrame that runs within `horizon_errors`. Most of its methods give another."""
+
+    @classmethod
+    def of(cls, frame: pl.LazyFrame) -> pl.LazyFrame:
+        checked = frame.clone()
+        checked.__class__ = cls
+        return checked
+
+
+for _name in dir(pl.LazyFrame):
+    if _name in ("collect", "execute") or _name.startswith("sink_"):
+        setattr(CheckedLazyFrame, _name, horizon_errors()(getattr(pl.LazyFrame, _name)))

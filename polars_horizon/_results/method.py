@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overloa
 
 import polars as pl
 
-from .._base.errors import HorizonError, guard, horizon_errors
+from .._base.errors import CheckedLazyFrame, HorizonError, guard
 from .._input.censoring import Cox
 from .._input.columns import Frame
 from .._input.frames import keeping_categories, to_polars
@@ -55,13 +55,12 @@ def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
     @functools.wraps(plan)
     def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
         frame, kwargs = received(frame, kwargs)
-        result = plan(frame, *args, **kwargs)
+        result = CheckedLazyFrame.of(plan(frame, *args, **kwargs))
         if isinstance(frame, pl.LazyFrame):
             return result
-        with horizon_errors():
-            if _is_light(frame, kwargs):
-                return result.collect(engine="in-memory", optimizations=_WORTHWHILE)
-            return result.collect(engine="streaming")
+        if _is_light(frame, kwargs):
+            return result.collect(engine="in-memory", optimizations=_WORTHWHILE)
+        return result.collect(engine="streaming")
 
     return cast("Method[P]", call)
 

@@ -1,5 +1,6 @@
 """Bad input is refused with its cause and remedy, at the call or on collecting."""
 
+import pickle
 from datetime import timedelta
 
 import polars as pl
@@ -118,7 +119,7 @@ def test_bad_values(pattern):
         data.horizon.evaluate(**options)
     plan = data.lazy().horizon.evaluate(**options)
     for engine in ("streaming", "in-memory"):
-        with refused(pattern) as lazy, ph.horizon_errors():
+        with refused(pattern) as lazy:
             plan.collect(engine=engine)
         assert (lazy.value.kind, str(lazy.value)) == (eager.value.kind, str(eager.value))
 
@@ -141,8 +142,36 @@ def test_no_query_on_a_lazy_result_escapes_the_checks(name):
     plan = getattr(with_value("time", -1).lazy().horizon, name)(by="site")
     queries = [plan.head(1), plan.select(pl.len()), plan.select("model"), plan.filter(model="b")]
     for query in queries:
-        with pytest.raises(pl.exceptions.PolarsError, match="has the value -1"):
+        with refused("has the value -1"):
             query.collect()
+
+
+NEGATIVE = "`time` column 'time' has the value -1.0"
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "ipc", "ndjson"])
+def test_a_sink_raises_just_the_message(kind, tmp_path):
+    plan = with_value("time", -1).lazy().horizon.auc()
+    plan = pickle.loads(pickle.dumps(plan.filter(model="a").select("estimate").sort("estimate")))
+    with refused(f"^{NEGATIVE}.*not negative.$"):
+        getattr(plan, f"sink_{kind}")(tmp_path / "result")
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+def test_elsewhere_the_message_is_the_first_line_of_the_error(engine):
+    bad = with_value("time", -1).lazy()
+    plan, auc = bad.horizon.auc(), pl.col("risk").horizon.score("auc")
+    for query in (pl.concat([plan, plan]), bad.group_by("model", "horizon").agg(auc)):
+        with pytest.raises(pl.exceptions.PolarsError) as raw:
+            query.collect(engine=engine)
+        with refused(NEGATIVE) as plain, ph.horizon_errors():
+            query.collect(engine=engine)
+        assert str(raw.value).splitlines()[0] == f"Invalid argument or data: {plain.value}"
+
+
+def test_other_errors_of_a_lazy_result_stay_as_they_are():
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        LONG.lazy().horizon.auc().select("nope").collect()
 
 
 BAD_CALLS = {
