@@ -78,6 +78,15 @@ def test_expressions_check_their_input(pattern, expression):
         LONG.select(expression)
 
 
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("bad", range(4))
+def test_a_bad_value_in_any_group_raises(engine, bad):
+    data = COHORT.with_columns(pl.when(pl.col("id") != bad).then("a2"), group=pl.col("id") % 4)
+    query = data.lazy().group_by("group").agg(pl.col("a2").horizon.auc("time", "event", 2))
+    with refused("'a2' has a null"), ph.horizon_errors():
+        query.collect(engine=engine)
+
+
 @pytest.mark.parametrize("metric", CLOSED_FORM)
 def test_every_native_metric_equals_its_definition(metric):
     # Weighted pairs make a large plan, so Uno's C stands for the other two.

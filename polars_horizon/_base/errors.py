@@ -133,7 +133,9 @@ def passes(problem: pl.Expr) -> pl.Expr:
     lines = problem.str.replace_all("\n", _NEWLINE, literal=True)
     lines = lines.str.replace_all(_RECIPE, _RECIPE_LINE, literal=True)
     rule = message(_OPENING, lines, "\nThe rest does not apply")
-    return pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone("CET", ambiguous=rule).is_null()
+    # Each row needs a time of its own. With a literal, only the first row's rule is read.
+    times = pl.when(problem.is_not_null()).then(datetime(2000, 1, 1))
+    return times.dt.replace_time_zone("CET", ambiguous=rule).is_null()
 
 
 def guard(frame: pl.LazyFrame, problem: pl.Expr) -> pl.LazyFrame:
