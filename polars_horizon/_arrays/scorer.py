@@ -3,121 +3,122 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, get_args
 
 from .._base.errors import HorizonError
 from .._inference.weightings import Weighting
 from .._input import clock
 from .._metrics import Metric, lookup
+from . import estimators
+from .estimators import Direction
 from .scoring import check_one_value, score
-from .shapes import outcome_columns
-from .subjects import by_position
+from .shapes import is_binary, outcome_columns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scorer:
     metric: Metric
     options: dict[str, Any]
+    pos_label: Any = None
+    predicts: Direction | None = None
+    weight_request: bool | str | None = True
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         import numpy as np
 
-        estimator, X = _unwrapped(estimator, X)
-        classes = getattr(estimator, "classes_", None)
-        if classes is not None and len(classes) != 2:
-            raise HorizonError(
-                "not_two_classes",
-                "The estimator has {count} classes, but a risk is for one of two. Fit it to "
-                "whether the event of interest happened.",
-                count=len(classes),
-            )
-        # As in scikit-learn, the second class is the event. Another label there is an error.
-        if classes is not None and np.isin(y, classes).all():
-            y = np.asanyarray(y) == classes[1]
-        # Without its labels: as in scikit-learn, the rows of `y` are those of `X`.
-        outcomes = outcome_columns(y)
-        binary = "outcome" in outcomes
-        y = outcomes["outcome"] if binary else (outcomes["time"], outcomes["event"])
-        predictions = self._predictions(estimator, X, binary)
+        # `y` loses its labels: as in scikit-learn, its rows are those of `X`.
+        if is_binary(y):
+            labels = np.asanyarray(y).ravel()
+            event, other = estimators.event_label(estimator, labels, self.pos_label)
+            # With a third label, `y` stays as it is, and is refused.
+            y = labels == event if np.isin(labels, [event, other]).all() else labels
+            predictions = estimators.class_scores(estimator, X, event, self.predicts)
+        else:
+            outcomes = outcome_columns(y)
+            y = outcomes["time"], outcomes["event"]
+            predictions = self._survival_predictions(*estimators.unwrapped(estimator, X))
         value = score(self.metric, y, predictions, weight=sample_weight, **self.options)
         return value if self.metric.better == "higher" else -value
 
-    def _accept_sample_weight(self) -> bool:
-        """scikit-learn asks this of each scorer in a dict."""
-        return True
-
-    def _predictions(self, estimator: Any, X: Any, binary: bool) -> Any:
-        if binary and hasattr(estimator, "predict_proba"):
-            return estimator.predict_proba(X)[:, 1]
-        if binary and hasattr(estimator, "decision_function"):
-            return estimator.decision_function(X)
+    def _survival_predictions(self, estimator: Any, X: Any) -> Any:
+        horizons, cause = self.options["horizon"], self.options.get("cause")
+        from_start = horizons is not None and self.options.get("landmark") is None
+        if from_start and cause is not None and hasattr(estimator, "predict_cumulative_incidence"):
+            return estimators.cumulative_incidence(estimator, X, horizons, cause)
         # One minus survival is not the risk of one cause among several.
-        reads_curves = self.options["horizon"] is not None and self.options.get("cause") is None
-        reads_curves &= self.options.get("landmark") is None
-        reads_curves |= self.metric.needs_curves
+        whole = self.metric.needs_curves
+        reads_curves = whole or (from_start and cause is None)
         if reads_curves and hasattr(estimator, "predict_survival_function"):
             try:
-                return by_position(estimator.predict_survival_function(X), X)
+                return estimators.survival_curves(estimator, X, None if whole else horizons)
             except (ValueError, NotImplementedError):
                 # This is how scikit-survival says that a model was fitted without curves.
                 if not _only_ranks(self.metric) or not hasattr(estimator, "predict"):
                     raise
-        if not hasattr(estimator, "predict"):
-            raise HorizonError(
-                "no_predict",
-                "A {given} has no `predict`. To read its curves, pass {@horizon}, and neither "
-                "{@cause} nor {@landmark}.",
-                given=type(estimator).__name__,
-            )
-        return estimator.predict(X) * (-1 if _predicts_times(estimator) else 1)
+        return estimators.risk_scores(estimator, X, self.predicts)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Scorer:
+        """As in scikit-learn's metadata routing, but weights are requested from the start."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        routing = import_module("sklearn.utils.metadata_routing")
+        request = routing.MetadataRequest(owner="ph.scorer")
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this when metadata routing is off."""
+        return True
+
+    @property
+    def _score_func(self) -> Any:
+        raise HorizonError(
+            "scorer_for_labels",
+            "`TunedThresholdClassifierCV` scores predicted labels, but `ph.scorer` scores risks. "
+            "Give it one of scikit-learn's scorers, or choose a threshold from `roc_curve` or "
+            "`decision_curve`.",
+        )
 
 
 def _only_ranks(metric: Metric) -> bool:
     return not (metric.needs_probability or metric.needs_curves)
 
 
-def _unwrapped(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """The model that a search or one of scikit-survival's `as_*_scorer` fitted, and its input."""
-    if hasattr(estimator, "best_estimator_"):
-        return _unwrapped(estimator.best_estimator_, X)
-    if hasattr(estimator, "_predict_func"):
-        return _unwrapped(estimator.estimator_, X)
-    if hasattr(estimator, "steps") and _hides_a_model(estimator):
-        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
-        return _unwrapped(estimator[-1], X)
-    return estimator, X
-
-
-def _hides_a_model(estimator: Any) -> bool:
-    if hasattr(estimator, "steps"):
-        return _hides_a_model(estimator[-1])
-    return hasattr(estimator, "best_estimator_") or hasattr(estimator, "_predict_func")
-
-
-def _predicts_times(estimator: Any) -> bool:
-    """scikit-survival marks such models, for which lower is riskier. Wrappers hide the mark."""
-    if hasattr(estimator, "_predict_risk_score"):
-        return not estimator._predict_risk_score
-    if hasattr(estimator, "steps"):
-        return _predicts_times(estimator[-1])
-    for name in ("best_estimator_", "final_estimator_", "estimators_", "estimator_"):
-        if (inner := getattr(estimator, name, None)) is not None:
-            return _predicts_times(inner[0] if name == "estimators_" else inner)
-    return False
-
-
 def scorer(
-    metric: str | Metric, *, horizon: Any = None, average: Weighting | None = None, **options: Any
+    metric: str | Metric,
+    *,
+    horizon: Any = None,
+    average: Weighting | None = None,
+    pos_label: Any = None,
+    predicts: Direction | None = None,
+    **options: Any,
 ) -> Scorer:
-    """A scorer for scikit-learn's `scoring=`. Greater is better, so losses are negated.
+    """A scorer for scikit-learn's `scoring=`.
 
     It asks an estimator or pipeline for its survival curves (given a `horizon`) or probabilities
-    where it has them, and otherwise for its scores. The arguments are those of `score`,
-    but weights come from scikit-learn's `sample_weight`.
+    where it has them, and otherwise for its scores. Weights come from `sample_weight`, with or
+    without metadata routing.
+
+    Args:
+        metric: As in `score`, and so are `horizon`, `average` and the other options.
+        pos_label: The class that is the event. It is needed unless the classes are 0/1, -1/1 or
+            Boolean.
+        predicts: "risk" if a higher `predict` is riskier, or "time" if a lower one is. It is known
+            for scikit-survival's models and XGBoost's survival objectives, and needed for others.
+
+    Returns:
+        A function of `(estimator, X, y)` for which greater is better, so losses are negated.
 
     Example:
         >>> scoring = ph.scorer("brier", horizon=[1, 2, 3], average=ph.Uniform())
     """
+    if predicts not in (None, *get_args(Direction)):
+        raise HorizonError(
+            "bad_predicts", '{@predicts} is {value!r}. Choose "risk" or "time".', value=predicts
+        )
     (found,) = lookup([metric])
     if found.better is None:
         raise HorizonError(
@@ -142,4 +143,4 @@ def scorer(
         )
     horizon = None if horizon is None else clock.moments("horizon", horizon)
     check_one_value(horizon, average)
-    return Scorer(found, {"horizon": horizon, "average": average, **options})
+    return Scorer(found, {"horizon": horizon, "average": average, **options}, pos_label, predicts)

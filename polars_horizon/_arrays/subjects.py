@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from .._base.errors import HorizonError
-from .._input.frames import is_pandas
+from .._input.frames import is_pandas, to_polars
 
 
 def index_of(given: Any) -> Any:
@@ -63,6 +63,20 @@ def numbers(given: Any, subjects: Any) -> Any:
     if np.ma.is_masked(given) and given.dtype.kind in "biuf":
         return np.asarray(given.astype(float).filled(np.nan))
     return np.asarray(aligned(given, subjects))
+
+
+def grades(given: Any, subjects: Any) -> pl.Series | None:
+    """Ordered categories as an Enum, in the order of the subjects. Otherwise None."""
+    if getattr(getattr(given, "dtype", None), "ordered", False):
+        given = to_polars(sys.modules["pandas"].DataFrame({"grade": aligned(given, subjects)}))
+    elif getattr(getattr(given, "type", None), "ordered", False):
+        given = to_polars(sys.modules["pyarrow"].table({"grade": given}))
+    elif isinstance(given, pl.Series):
+        given = given.to_frame("grade")
+    else:
+        return None
+    column: pl.Series = given["grade"]
+    return column if column.dtype == pl.Enum else None
 
 
 def series(name: str, given: Any, subjects: Any = None) -> pl.Series:

@@ -25,10 +25,13 @@ def to_polars(frame: Any) -> Frame:
             "Table, a pandas DataFrame or a DuckDB relation. For arrays, use `ph.from_arrays`.",
             given=type(frame).__name__,
         )
+    frame, enums = _ordered_dictionaries(frame)
     try:
-        return pl.DataFrame(_plain_pandas(frame) if is_pandas(frame) else frame)
+        if is_pandas(frame):
+            return _plain_pandas(frame)
+        return _with_enums(pl.DataFrame(frame), enums)
     except (pl.exceptions.ComputeError, pl.exceptions.PanicException):
-        return _with_intervals(frame)
+        return _with_enums(_with_intervals(frame), enums)
     except (TypeError, ValueError) as error:
         raise HorizonError(
             "not_arrow",
@@ -44,17 +47,48 @@ def is_pandas(frame: Any) -> bool:
 
 
 def _plain_pandas(frame: Any) -> pl.DataFrame:
-    """With a named index as columns, and periods and intervals as their labels, in order."""
+    """With a named index as columns, and ordered categories, periods and intervals as Enums."""
     pandas = sys.modules["pandas"]
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame.copy(deep=False)
     labels = {}
     for name, dtype in frame.dtypes.items():
         values = dtype.categories.dtype if dtype == "category" else dtype
-        if isinstance(values, pandas.PeriodDtype | pandas.IntervalDtype):
+        is_grade = dtype == "category" and dtype.ordered and _needs_enum(list(dtype.categories))
+        if is_grade or isinstance(values, pandas.PeriodDtype | pandas.IntervalDtype):
             frame[name] = frame[name].astype("category").cat.rename_categories(str)
             labels[str(name)] = pl.Enum(list(frame[name].cat.categories))
     return pl.DataFrame(frame).cast(labels)  # type: ignore[arg-type]
+
+
+def _needs_enum(levels: list[Any]) -> bool:
+    """Numbers or dates that are in their own order stay what they are."""
+    return any(isinstance(level, str) for level in levels) or levels != sorted(levels)
+
+
+def _ordered_dictionaries(stream: Any) -> tuple[Any, dict[str, list[Any]]]:
+    """The same data, and the levels of its ordered dictionaries, which Polars would forget."""
+    if not type(stream).__module__.startswith("pyarrow") or not hasattr(stream, "schema"):
+        return stream, {}
+    names = [field.name for field in stream.schema if getattr(field.type, "ordered", False)]
+    if not names:
+        return stream, {}
+    table, enums = sys.modules["pyarrow"].table(stream), {}
+    for name in names:
+        listed = [chunk.dictionary.drop_null().to_pylist() for chunk in table[name].chunks]
+        levels: list[Any] = max(listed, key=len, default=[])
+        # Chunks that disagree leave the order unknown.
+        agree = all(own == levels or own == [x for x in levels if x in own] for own in listed)
+        if agree and _needs_enum(levels):
+            enums[name] = levels
+    return table, enums
+
+
+def _with_enums(frame: pl.DataFrame, enums: dict[str, list[Any]]) -> pl.DataFrame:
+    for name, levels in enums.items():
+        labels = pl.Series(levels).cast(pl.String)
+        frame = frame.with_columns(frame[name].cast(pl.String).cast(pl.Enum(labels)))
+    return frame
 
 
 def _with_intervals(stream: Any) -> pl.DataFrame:

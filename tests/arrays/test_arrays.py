@@ -146,11 +146,13 @@ def test_classifiers():
     y, weights = np.where(Y["time"] < 0.5, "soon", "late"), np.abs(X[:, 1])
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
     for ours, theirs in (("auc", "roc_auc"), ("log_loss", "neg_log_loss")):
-        scoring = pickle.loads(pickle.dumps(ph.scorer(ours)))
+        scoring = pickle.loads(pickle.dumps(ph.scorer(ours, pos_label="soon")))
         expected = metrics.get_scorer(theirs)(pipeline, X, y, sample_weight=weights)
         assert scoring(pipeline, X, y, sample_weight=weights) == close(expected)
     svm = LinearSVC().fit(X, y)
-    assert ph.scorer("auc")(svm, X, y) == close(metrics.get_scorer("roc_auc")(svm, X, y))
+    assert ph.scorer("auc", pos_label="soon")(svm, X, y) == close(
+        metrics.get_scorer("roc_auc")(svm, X, y)
+    )
     frame = ph.from_arrays(y == "soon", {"a": RISK, "b": RISK[:, None]})
     expected = metrics.roc_auc_score(y == "soon", RISK)
     assert frame.horizon.auc()["estimate"].to_list() == close([expected] * 2)
