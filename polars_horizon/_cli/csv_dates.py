@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 _ISO = r"^\d{4}[-/]\d\d?[-/]\d\d?"
-_OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)$"
+_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|UTC|(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?)$"
 _DAY_AND_CLOCK = r"^(?<day>.*?)(?:[ T,:]+(?<clock>\d\d?:\d\d.*))?$"
 # Punctuation is replaced by a space first.
 _DAYS = ["%d %m %Y", "%m %d %Y", "%Y %m %d", "%Y%m%d", "%d %B %Y", "%B %d %Y", "%d%b%Y"]
@@ -25,6 +25,14 @@ def readings(text: pl.Series, layout: str | None) -> list[pl.Series]:
     # A day without a time lasts to its end, which midnight does not.
     has_clock = text.str.contains(":").any() or (fitting[0].dt.time().to_physical() > 0).any()
     return fitting if has_clock else [dates.dt.date() for dates in fitting]
+
+
+def offsets(text: pl.Series) -> pl.Series:
+    """How far each timestamp's clock is ahead of UTC."""
+    parts = text.str.extract_groups(_OFFSET).struct.unnest()
+    hours, minutes = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hours", "minutes"))
+    span = pl.duration(hours=hours, minutes=minutes, time_unit="us")
+    return parts.select(pl.when(sign="-").then(-span).otherwise(span)).to_series()
 
 
 def _parsed(text: pl.Series, layout: str | None) -> pl.Series:

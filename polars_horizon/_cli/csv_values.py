@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from .._input.clock import parse_duration
+from .._input.dates import offset_column
 from . import csv_dates
 from .columns import Kind, Wanted
 from .csv_text import Text
@@ -23,6 +24,7 @@ _CERTAINLY_FAILED = f"^(#N/A|{_FAILED_FORMULA}[!?])$"
 _NUMBER = r"^[-+]?(0|[1-9]\d{0,17}|([1-9]\d{0,2}([.,]\d{3})+|\d*)[.,]\d+)([eE][-+]?\d+|\s?%)?$"
 _TRUTH = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
 _NUMERIC = (Kind.ANY, Kind.COVARIATE, Kind.NUMBER, Kind.CODE, Kind.TIME)
+_DATES = (Kind.DATE, Kind.START, Kind.EVENT_DATE)
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _DIGITS_AND_MARKS = r"^[-+]?[\d.,]*\d[\d.,]*$"
@@ -37,7 +39,13 @@ def typed(text: Text, flags: Namespace, codes: MissingCodes) -> pl.DataFrame:
     blanked = codes.blanked(cells).collect()
     text = text._replace(columns={column: blanked[column.name] for column in text.columns})
     reader = _Reader(text, flags, codes)
-    return pl.DataFrame({column.name: reader.values(column) for column in text.columns})
+    table = pl.DataFrame({column.name: reader.values(column) for column in text.columns})
+    for column, written in text.columns.items():
+        # A timestamp is read as UTC, and its offset keeps the day on which it fell.
+        is_zoned = column.kind in _DATES and table[column.name].dtype == pl.Datetime("us", "UTC")
+        if is_zoned and written.str.contains(r"[-+][\d:]*[1-9][\d:]*$").any():
+            table = table.with_columns(csv_dates.offsets(written).alias(offset_column(column.name)))
+    return table
 
 
 class _Reader:
@@ -58,7 +66,7 @@ class _Reader:
             return text.cast(pl.Null)
         if column.kind is Kind.ANY:
             return self._by_its_values(column, text)
-        if column.kind in (Kind.DATE, Kind.START, Kind.EVENT_DATE):
+        if column.kind in _DATES:
             return self._dates(column, text)
         if column.kind is Kind.CODE:
             distinct = text.unique()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ import polars as pl
 from .._base.progress import progress
 from .._input.clock import is_narrow
 from .._input.columns import is_text, named
+from .._input.dates import offset_column
 from . import formats
 from .columns import Kind, Wanted, locate
 from .csv_text import Text
@@ -34,6 +36,11 @@ def read_files(
             advance(1)
     for name in {c.name for c in wanted if c.kind in (Kind.NAME, Kind.GROUP)}:
         frames = _with_whole_numbers(frames, written, name)
+    offsets = {offset_column(column.name) for column in wanted}
+    for name in offsets & {name for frame in frames.values() for name in frame.collect_schema()}:
+        in_utc = pl.lit(timedelta(0)).alias(name)
+        for path in (path for path in paths if name not in frames[path].collect_schema()):
+            frames[path] = frames[path].with_columns(in_utc)
     return _stacked(frames)
 
 

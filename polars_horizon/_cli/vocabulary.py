@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple, cast
 
 import polars as pl
@@ -230,12 +230,10 @@ def _what_happened(flags: Namespace, schema: pl.Schema) -> dict[str, Any]:
 
 
 def _date_or_column(text: str) -> str | date:
-    """A time with an offset is converted to UTC, as those in a CSV file are."""
     with suppress(ValueError):
         return date.fromisoformat(text)
     with suppress(ValueError):
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment
+        return datetime.fromisoformat(text)
     return text
 
 

@@ -190,6 +190,21 @@ def test_dates_that_read_one_way(layout):
     assert_frame_equal(pl.read_parquet("scores.parquet"), expected)
 
 
+@pytest.mark.parametrize("events", [False, True])
+def test_a_timestamp_with_an_offset_keeps_its_own_day(events):
+    # The first three start within an hour of each other, on 1, 2 and 2 January.
+    starts = ["2020-01-01T21:00:00-05:00", "2020-01-02T07:30:00+05:30", "2020-01-02T02:00:00Z"]
+    rows = pl.DataFrame({"who": [1, 2, 3], "start": starts, "died": "2020-02-01", "risk": 0.5})
+    rows.head(2).write_csv("a.csv")
+    rows.tail(1).write_csv("b.csv")
+    flags = "--dates start died 2020-06-01"
+    if events:
+        flags = "--events a.csv b.csv --on who --scored-at start --event-at died --until 2020-06-01"
+    command = f"evaluate a.csv b.csv {flags} --horizon 30d --metrics brier --by who -o s.parquet"
+    assert main(command.split()) == 0
+    assert pl.read_parquet("s.parquet")["n_cases"].to_list() == [0, 1, 1]
+
+
 def test_durations_from_pandas():
     frame = COHORT.with_columns(time=pl.duration(hours=(pl.col("time") * 24).cast(int)))
     frame.to_pandas().to_csv("durations.csv")
