@@ -89,8 +89,11 @@ def _prepare(flags: Namespace) -> tuple[pl.LazyFrame, dict[str, Any]]:
 
     frame, training, events = read_tables(sources, flags)
     cohorts = [frame] if training is None else [frame, training]
+    wanted = vocabulary.wanted_columns(flags)
     if not flags.exact_names:
-        labels.check_spellings(cohorts, vocabulary.wanted_columns(flags))
+        labels.check_spellings(cohorts, wanted)
+    if flags.levels:
+        frame = labels.with_grades(frame, wanted, flags.levels)
     if flags.case is not None:
         labels.check_case(cohorts, flags)
     schema = frame.collect_schema()

@@ -5,12 +5,15 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import __version__
 from .._input.clock import UNITS
-from .._input.vocabulary import CHOICES
+from .._input.vocabulary import DEFAULTS
 from .._metrics import METRICS
+from .messages import flag, without_python
 from .output import FORMATS
+from .shared import PLAIN_OPTIONS
 from .sql import Definition
 from .times import moment
 
@@ -90,7 +93,7 @@ def parser() -> ArgumentParser:
             _predictions,
             _outcome,
             _event_log,
-            _cohorts,
+            _design,
             _censoring,
             _preparing,
             _reading,
@@ -179,15 +182,12 @@ def _predictions(command: ArgumentParser) -> None:
     add("--survival", action="store_true", help="the --risk columns hold survival probabilities")
     add("--survival-times", nargs="+", type=moment, metavar="TIME",
         help="the --risk columns hold lists: survival curves on this grid")
-    for name, metavar, use, without in (
-        ("horizon", "TIME", "listed horizons, or a column", "concordance over all follow-up"),
-        ("model", "COLUMN", "what names the model", "ignore a column called model"),
-        ("id", "COLUMN", "what names the subject", "do not pair subjects across rows"),
-    ):
-        either = group.add_mutually_exclusive_group().add_argument
-        either(f"--{name}", nargs="+", action="extend", metavar=metavar,
-               help=f"{use} (default: the column {name})")
-        either(f"--no-{name}", action="store_true", help=without)
+    add("--levels", nargs="+", metavar="GRADE",
+        help="the --risk columns hold these grades, listed from the lowest risk to the highest")
+    either = group.add_mutually_exclusive_group().add_argument
+    either("--horizon", nargs="+", action="extend", metavar="TIME",
+           help="listed horizons, or a column (default: the column horizon)")
+    either("--no-horizon", action="store_true", help="concordance over all follow-up")
 
 
 def _outcome(command: ArgumentParser) -> None:
@@ -200,15 +200,11 @@ def _outcome(command: ArgumentParser) -> None:
            help="a table of events, to which a log of predictions is joined")
     either("--outcome", metavar="COLUMN", help="a binary outcome, without time or horizon")
     add("--event", metavar="COLUMN", help="0/1 or true/false, where 0 is censored (default: event)")
-    add("--entry", metavar="COLUMN",
-        help="delayed entry: when observation starts, as a time or, with --dates, a date")
     add("--case", metavar="VALUE",
         help="the value of --event or --outcome that counts as 1")
     add("--cause", metavar="VALUE", help="the event of interest; other events compete with it")
     add("--censored", "--non-case", nargs="+", action="extend", metavar="VALUE",
         help="the values that count as 0, with --cause, or with --case if there are several")
-    add("--controls", choices=CHOICES["controls"],
-        help="event_free leaves competing events out of the controls")
     add("--unit", choices=list(UNITS),
         help="the unit of time, entry, horizon and landmark columns that hold plain numbers")
 
@@ -221,17 +217,19 @@ def _event_log(command: ArgumentParser) -> None:
     add("--recurring", action="store_true", help="an entity is still at risk after an event")
 
 
-def _cohorts(command: ArgumentParser) -> None:
-    add = command.add_argument_group("cohorts and sampling").add_argument
-    add("--by", nargs="+", action="extend", metavar="COLUMN", help="score these cohorts apart")
-    add("--landmark", nargs="+", action="extend", metavar="TIME",
-        help="listed landmarks, or a column; horizons run from the landmark")
-    add("--weight", metavar="COLUMN", help="sampling weights")
-    add("--cluster", nargs="+", action="extend", metavar="COLUMN",
-        help="the independent unit, for intervals")
-    add("--repeat", metavar="COLUMN", help="repeats of cross-validation, to average over")
-    add("--missing", choices=CHOICES["missing"],
-        help="on a missing value: stop (default), drop the subject, or skip the model")
+def _design(command: ArgumentParser) -> None:
+    group = command.add_argument_group("cohorts and study design")
+    group.add_argument("--landmark", nargs="+", action="extend", metavar="TIME",
+                       help="listed landmarks, or a column; horizons run from the landmark")
+    for name, option in PLAIN_OPTIONS.items():
+        default = dict(DEFAULTS)[name]
+        text = without_python(option.help).replace("%", "%%")
+        form: dict[str, Any] = {"nargs": "+", "action": "extend"} if option.takes_several else {}
+        either = group.add_mutually_exclusive_group().add_argument
+        either(flag(name), choices=option.choices, metavar=None if option.choices else "COLUMN",
+               help=f"{text} (default: {default})" if default else text, **form)
+        if default and not option.choices:
+            either(flag(name, "None"), action="store_true", help=f"ignore a column called {name}")
 
 
 def _censoring(command: ArgumentParser) -> None:
@@ -247,9 +245,9 @@ def _censoring(command: ArgumentParser) -> None:
            help="a Cox model with these covariates")
     either("--supplied", nargs="+", metavar=("AT_TIME", "AT_HORIZON"),
            help="columns of G(T-) and G(h); for listed horizons, COLUMN@TIME for each")
+    add("--by-risk", action="store_true",
+        help="a Kaplan-Meier curve for each group of predicted risk, also within --strata")
     add("--censoring-data", nargs="+", metavar="FILE", help="fit Kaplan-Meier on this cohort")
-    add("--censored-at-horizon", choices=CHOICES["censored_at_horizon"],
-        help="what a subject censored exactly at the horizon is (default: auto)")
 
 
 def _preparing(command: ArgumentParser) -> None:

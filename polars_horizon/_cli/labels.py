@@ -9,15 +9,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from .._input.columns import is_text, named
-from .columns import Wanted
+from .columns import Kind, Wanted
 from .messages import UsageError
 from .vocabulary import event_column, value_of
 
-# Not ids, which may well differ in letter case alone.
-_GROUPS = (
-    *("--by", "--model", "--repeat", "--strata", "--cox", "--cluster"),
-    *("--event", "--outcome", "--across", "--pool-mean", "--pool-random"),
-)
+# Ids may well differ in letter case alone, and --levels lists the spellings of grades.
+_UNCHECKED = ("--id", "--on", "--risk")
 # Spaces, invisible characters and a final stop. Not all punctuation: ER+ is not ER-.
 _STRAY = r"[\s\p{Cf}]|[.,;]\s*$"
 _UNKNOWN = re.compile(
@@ -27,7 +24,8 @@ _UNKNOWN = re.compile(
 
 
 def check_spellings(frames: list[pl.LazyFrame], wanted: Iterable[Wanted]) -> None:
-    for name, flag in {c.name: c.flag for c in wanted if c.flag in _GROUPS}.items():
+    names = (c for c in wanted if c.kind in (Kind.NAME, Kind.GROUP, Kind.COVARIATE, Kind.CODE))
+    for name, flag in {c.name: c.flag for c in names if c.flag not in _UNCHECKED}.items():
         holders = [f for f in frames if is_text(f.collect_schema().get(name, pl.Null()))]
         if not holders:
             continue
@@ -62,6 +60,26 @@ def check_case(frames: list[pl.LazyFrame], flags: Namespace) -> None:
             f"that mean {meaning} after {flag}, and each that means missing as --na "
             f"'{name}=VALUE'.{competing}"
         )
+
+
+def with_grades(frame: pl.LazyFrame, wanted: Iterable[Wanted], levels: list[str]) -> pl.LazyFrame:
+    """The --risk columns as Enums of the --levels."""
+    if len(set(levels)) < len(levels):
+        raise UsageError("--levels has a grade twice. List each once, from the lowest risk up.")
+    schema = frame.collect_schema()
+    header = schema.names()
+    for name in {header[k] for c in wanted if c.flag == "--risk" for k in c.matches(header)}:
+        values = [value_of("--levels", text, name, schema) for text in levels]
+        for other in (label for label in _distinct([frame], name) if label not in values):
+            raise UsageError(
+                f"--risk column {name!r} has the grade {other!r}. Add it to --levels or, if it "
+                f"means missing, pass it as --na '{name}=VALUE'."
+            )
+        label = named(name).cast(pl.String) if is_text(schema[name]) else named(name)
+        frame = frame.with_columns(
+            label.replace_strict(values, levels, default=None, return_dtype=pl.Enum(levels))
+        )
+    return frame
 
 
 def _distinct(frames: list[pl.LazyFrame], name: str) -> pl.Series:

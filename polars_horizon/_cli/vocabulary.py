@@ -10,24 +10,35 @@ from typing import Any, NamedTuple, cast
 
 import polars as pl
 
-from .._input.censoring import Censoring, Cox, KaplanMeier, Mature, Supplied
+from .._input.censoring import ByRisk, Censoring, Cox, KaplanMeier, Mature, Supplied
 from .._input.clock import Moment, parse_duration
 from .._input.columns import is_number, named
 from .._input.dates import Dates
 from .._input.event_log import EventLog
 from .._input.risk import Risk, Survival
-from .._input.vocabulary import CHOICES
 from .columns import Kind, Wanted
 from .messages import UsageError, flag
+from .shared import PLAIN_OPTIONS
 from .times import moment_or_none
 
-_AS_GIVEN = ("entry", "by", "weight", "cluster", "repeat", "model", "id", *CHOICES)
+# How the columns of these flags are read. Those of other plain options are names.
+_KINDS = {
+    "across": Kind.NAME,
+    "pool_mean": Kind.NAME,
+    "pool_random": Kind.NAME,
+    "cluster": Kind.GROUP,
+    "strata": Kind.GROUP,
+    "cox": Kind.COVARIATE,
+    "weight": Kind.NUMBER,
+}
 _CONFLICTS = {
     "dates": ("case",),
     "events": ("case", "censoring_data", "join"),
     "outcome": ("event", "horizon", "cause"),
     "case": ("cause",),
     "censoring_data": ("cox", "supplied", "mature"),
+    "by_risk": ("kaplan_meier", "cox", "supplied", "mature", "censoring_data"),
+    "levels": ("survival", "survival_times"),
     "no_ci": ("ci", "bootstrap", "margin", "leaderboard"),
     "leaderboard": ("compare", "reference", "across", "margin", "band"),
 }
@@ -74,22 +85,12 @@ def keys(flags: Namespace) -> dict[str, str]:
 
 def wanted_columns(flags: Namespace) -> list[Wanted]:
     risks = _predictions(flags.risk or ["risk"])
-    wanted = [*_follow_up_columns(flags), *(Wanted(p.column, "--risk", Kind.NUMBER) for p in risks)]
+    kind = Kind.GROUP if flags.levels else Kind.NUMBER
+    wanted = [*_follow_up_columns(flags), *(Wanted(p.column, "--risk", kind) for p in risks)]
     wanted += [Wanted(p.column, "--supplied", Kind.NUMBER) for p in _predictions(flags.supplied)]
-    for option, kind in (
-        ("entry", Kind.DATE if flags.dates or flags.events else Kind.TIME),
-        ("across", Kind.NAME),
-        ("pool_mean", Kind.NAME),
-        ("pool_random", Kind.NAME),
-        ("model", Kind.NAME),
-        ("id", Kind.NAME),
-        ("by", Kind.NAME),
-        ("repeat", Kind.NAME),
-        ("cluster", Kind.GROUP),
-        ("strata", Kind.GROUP),
-        ("cox", Kind.COVARIATE),
-        ("weight", Kind.NUMBER),
-    ):
+    kinds = {name: Kind.NAME for name, option in PLAIN_OPTIONS.items() if not option.choices}
+    kinds |= _KINDS | {"entry": Kind.DATE if flags.dates or flags.events else Kind.TIME}
+    for option, kind in kinds.items():
         given = getattr(flags, option) or []
         names = [given] if isinstance(given, str) else given
         wanted += [Wanted(name, flag(option), kind) for name in names]
@@ -157,12 +158,12 @@ def arguments(
     flags: Namespace, schema: pl.Schema, training: pl.LazyFrame | None, events: pl.LazyFrame | None
 ) -> dict[str, Any]:
     """`risk` and the shared arguments. What no flag sets is left to the library's default."""
-    given = {name: getattr(flags, name) for name in _AS_GIVEN}
+    given = {name: getattr(flags, name) for name in PLAIN_OPTIONS}
     given |= {name: _times(flags, name) for name in ("horizon", "landmark")}
     given["time"] = _time(flags, events)
     given |= _what_happened(flags, schema if events is None else events.collect_schema())
     given |= {"risk": _risk(flags, schema), "censoring": _censoring(flags, training)}
-    turned_off = [name for name in ("horizon", "model", "id") if getattr(flags, f"no_{name}")]
+    turned_off = [name for name in ("horizon", *PLAIN_OPTIONS) if vars(flags).get(f"no_{name}")]
     return {k: v for k, v in given.items() if v is not None} | dict.fromkeys(turned_off)
 
 
@@ -280,6 +281,8 @@ def _one_model(flag: str, parts: list[_Prediction]) -> str | dict[Moment | None,
 def _censoring(flags: Namespace, training: pl.LazyFrame | None) -> Censoring | None:
     if flags.cox:
         return Cox(flags.cox)
+    if flags.by_risk:
+        return ByRisk(flags.strata)
     if flags.mature:
         return Mature()
     if flags.kaplan_meier or flags.strata or training is not None:

@@ -1,5 +1,6 @@
 """--with, --where, --join, --fail-if and --na, against the same steps in Python."""
 
+import re
 import shlex
 from datetime import date, datetime
 from pathlib import Path
@@ -163,6 +164,40 @@ def test_a_missing_code_belongs_to_one_column(capsys, form, dtype):
     assert "--na COLUMN=9" in capsys.readouterr().err
     result = scores(f"outcome.{form} --na outcome=9 --missing drop")
     assert result.select("estimate", "n_dropped").row(0) == (pytest.approx(0.8), 1)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("levels", [["Low", "Medium", "High"], [3, 2, 1]])
+def test_grades(capsys, form, levels):
+    rows = pl.DataFrame({"outcome": [1, 1, 0, 0], "risk": [levels[k] for k in (2, 1, 1, 0)]})
+    getattr(rows, f"write_{form}")(f"outcome.{form}")
+    listed = " ".join(map(str, levels))
+    assert scores(f"outcome.{form} --levels {listed}")["estimate"].item() == 0.875
+    for flags in [f"--levels {levels[0]} {levels[1]}", *([""] if "Low" in levels else [])]:
+        assert run(f"outcome.{form} {flags}") == 1
+        assert "--levels" in capsys.readouterr().err
+
+
+def test_the_remedy_for_a_timestamp_without_a_zone(capsys):
+    # In Tokyo the event is 23 hours after the start, and in UTC it would be 32.
+    Path("a.csv").write_text("start,died,risk\n2024-01-01T00:00:00Z,2024-01-02 08:00,0.5\n")
+    command = "a.csv --dates start died 2024-02-01 --horizon 1d"
+    assert run(command) == 1
+    remedy = re.search(r'--with ".*?"', capsys.readouterr().err)[0]
+    assert scores(f"{command} {remedy.replace('Europe/London', 'Asia/Tokyo')}")["n_cases"][0] == 1
+
+
+def test_a_null_start_is_named(capsys):
+    COHORT.with_columns(start=pl.when(id=1).then(None).otherwise("start")).write_csv("a.csv")
+    assert run("a.csv --dates start died 2024-02-01 --horizon 4d") == 1
+    assert "column 'start' has a null" in capsys.readouterr().err
+
+
+def test_the_remedy_for_a_key_named_as_a_result(capsys):
+    COHORT.rename({"paid": "status"}).write_csv("a.csv")
+    assert run("a.csv --by status") == 1
+    assert "--with NEW=status" in capsys.readouterr().err
+    assert scores("a.csv --with NEW=status --by NEW")["NEW"].to_list() == [False, True]
 
 
 def test_a_failed_write_names_the_file(capsys, monkeypatch):
