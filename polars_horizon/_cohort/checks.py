@@ -22,7 +22,8 @@ def first_problem(people: Subjects) -> Scalar:
     """The first thing wrong with each cohort's subjects, or null."""
     sheet = people.sheet
     found = [sheet.scalar(lambda c: pl.coalesce(_problems(c, people)))]
-    if "id" in people.design.subject and not people.design.long_keys:
+    design = people.design
+    if "id" in design.subject and not design.long_keys and not design.periodic:
         found.append(_repeated_id(people))
     found += events.across_cohorts(people)
     return sheet.scalar(lambda c: pl.coalesce(c[one] for one in found))
@@ -152,7 +153,7 @@ def _bad_time(c: Reader, people: Subjects, name: str, bad: pl.Expr, remedy: str)
     design, values = people.design, c[people[name]]
     column, worst = design.subject[name], values.filter(bad).min()
     where, subject = "", {}
-    if "id" in design.subject:
+    if "id" in design.subject and not ids.is_hashed(design):
         where = " where {id_column!r} is {id}"
         found = ids.example(c[people["id"]], design, bad & (values == worst))
         subject = {"id_column": design.subject["id"].name, "id": found}

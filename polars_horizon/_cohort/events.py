@@ -8,7 +8,6 @@ import polars as pl
 
 from .._base.errors import example, problem
 from .._input.columns import CENSORED_LABELS, seldom_an_event
-from .._input.event_log import Link
 from .._vectors.values import Reader, Scalar
 from .subjects import CASE, CENSORED, COMPETING, Subjects
 
@@ -69,7 +68,7 @@ def across_cohorts(people: Subjects) -> Iterator[Scalar]:
     """Problems that one cohort may have by chance, but not all of them."""
     design = people.design
     if design.link:
-        yield _unknown_entities(people, design.link)
+        yield people.given.scalar("feed_problem")
     if not design.competing or design.subject["event"].dtype == pl.Boolean:
         return
     if isinstance(design.cause, str):
@@ -92,24 +91,6 @@ def _two_readings(people: Subjects) -> Scalar:
     )
     return sheet.of_lists(
         lambda c: pl.when(c[has_competing].any() & ~c[has_other_code].any()).then(unclear)
-    )
-
-
-def _unknown_entities(people: Subjects, link: Link) -> Scalar:
-    """Ids that the two tables write differently would otherwise make everyone a control."""
-    sheet, listed = people.sheet, people["listed"]
-    has_listed = sheet.scalar(lambda c: pl.when(c[listed].len() > 0).then(c[listed].any()))
-    return sheet.of_lists(
-        lambda c: pl.when(~c[has_listed].max()).then(
-            problem(
-                "no_cohort_entity",
-                "No entity in the table of events, such as {example!r} in {@on} column {column!r}, "
-                "is among the predictions. Write the ids the same way in both. If none of those "
-                "scored had an event, pass a table without rows.",
-                column=link.entity.name,
-                example=c[people.given.scalar("an_entity")],
-            )
-        )
     )
 
 

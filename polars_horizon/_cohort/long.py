@@ -22,7 +22,7 @@ from .._vectors.layout import Layer
 from .._vectors.sheet import Sheet
 from .._vectors.table import Table, aggregate
 from .._vectors.values import Reader, Value, Vector
-from . import checks, ids, subjects, trends
+from . import checks, ids, periods, subjects, trends
 
 FILL_OR_SKIP = (
     'Fill it in, or pass {@missing:"drop"} to leave such subjects out of all models, '
@@ -33,60 +33,91 @@ _FOLDS = (
     "them, or name the repeat in {@by} too and not in {@repeat}."
 )
 _ONE_START = (
-    " Follow-up runs from each row's own start, so models that were scored at different moments "
-    "need a common one, such as the day."
+    " Follow-up runs from each row's own start. Give models that were scored at different moments "
+    "the latest of those, so that none has seen the outcome."
 )
 
 
 class Reading(NamedTuple):
     subjects: Table
     blocks: Table
-    block_keys: Table
+    groups: pl.LazyFrame  # each block's keys, and what was aggregated beside its vectors
 
 
 def read_long(
     rows: pl.LazyFrame,
     design: Design,
     scores: list[str],
-    block_problem: pl.Expr,
+    beside: list[pl.Expr],
     *,
     fixed_order: bool,
 ) -> Reading:
+    """`beside` are more aggregates for each block, among them its `block_problem`."""
     keys = design.keys_like("by_", "landmark")
     if not design.paired:
         # Subjects that agree in every respect are interchangeable, so their rank serves as an id.
         rank = pl.int_range(pl.len()).over(list(design.keys), order_by=[*design.subject, *scores])
         rows = rows.with_columns(id=rank)
-    facts = [name for name in design.subject if name != "id"]
-    hashes = (pl.col(name).hash(k) for k, name in enumerate(["key", *facts, *keys]))
 
     def key_of(given: pl.Expr) -> pl.Expr:
         return given if fixed_order else ids.sort_key(given, design)
 
-    is_new = reduce(operator.xor, hashes).is_first_distinct()
-    rows = rows.with_columns(key=key_of(pl.col("id"))).with_columns(is_new=is_new)
-
-    # One grouping takes all that is needed: beside a second, the engine would buffer every row.
-    # As structs, the values stay together without the cost of keeping the rows' order.
-    entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
-    # Only the codes of text cannot be worked out again.
-    stored = ["key"] if design.paired and design.subject["id"].dtype == pl.String else []
-    new = pl.struct("id", *stored, *facts).filter("is_new")
-    new = new.implode(maintain_order=False).alias("new")
-    checksum = pl.col("key").hash().sum().alias("block_checksum")
-    grouped = aggregate(rows, list(design.keys), entries, new, checksum, block_problem).cache()
-    blocks = grouped.drop("new")
-
     member = pl.element().struct
-    columns = {"id": member.field("id")}
-    columns["key"] = member.field("key") if stored else key_of(member.field("id"))
+    columns = {"id": member.field("id"), "key": key_of(member.field("id"))}
     columns |= subjects.canonical(design, {name: member.field(name) for name in design.subject})
+    # One grouping takes all that is needed: beside a second, the engine would buffer every row.
+    if design.periodic:
+        vectors = pl.col(*design.subject, *scores, "scored_at")
+        groups = aggregate(rows, list(design.keys), vectors, *beside).cache()
+        grouped = _by_period(groups, design, scores).cache()
+        columns |= {"key": member.field("id"), "scored_at": member.field("scored_at")}
+    else:
+        # Only the codes of text cannot be worked out again.
+        stored = ["key"] if design.paired and design.subject["id"].dtype == pl.String else []
+        rows = rows.with_columns(key=key_of(pl.col("id")))
+        grouped = groups = _by_fingerprint(rows, design, scores, stored, beside).cache()
+        columns |= {name: member.field(name) for name in stored}
+
+    blocks = grouped.drop("new")
     met = Table(aggregate(grouped, keys, pl.col("new").explode(keep_nulls=False)))
     if keys and not design.is_small:
         met = met.in_batches(pl.col("new").list.len())
     roster = _roster(met, columns, blocks, design)
-    aligned = _aligned(Table(blocks), roster, design, scores)
-    return Reading(roster, aligned, Table(blocks.select(*design.keys)))
+    return Reading(roster, _aligned(Table(blocks), roster, design, scores), groups)
+
+
+def _by_fingerprint(
+    rows: pl.LazyFrame, design: Design, scores: list[str], stored: list[str], beside: list[pl.Expr]
+) -> pl.LazyFrame:
+    """Each block's `entries` and their checksum, and the subjects that are `new` to the roster."""
+    facts = [name for name in design.subject if name != "id"]
+    hashed = ["key", *facts, *design.keys_like("by_", "landmark")]
+    hashes = (pl.col(name).hash(k) for k, name in enumerate(hashed))
+    rows = rows.with_columns(is_new=reduce(operator.xor, hashes).is_first_distinct())
+    # As structs, the values stay together without the cost of keeping the rows' order.
+    entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
+    new = pl.struct("id", *stored, *facts).filter("is_new")
+    new = new.implode(maintain_order=False).alias("new")
+    checksum = pl.col("key").hash().sum().alias("block_checksum")
+    return aggregate(rows, list(design.keys), entries, new, checksum, *beside)
+
+
+def _by_period(groups: pl.LazyFrame, design: Design, scores: list[str]) -> pl.LazyFrame:
+    """The same, where each block offers its own start for every subject."""
+    table = periods.one_row_each(groups, design, design.subject, scores)
+    blocks = Layer(table, keys=list(design.keys))
+    sheet, key = Sheet(blocks), blocks.vector("id")
+
+    def together(c: Reader, *names: str) -> list[pl.Expr]:
+        return [c[blocks.vector(name)].alias(name) for name in names]
+
+    columns = {
+        "entries": sheet.vector(lambda c: pl.struct(c[key].alias("key"), *together(c, *scores))),
+        "new": sheet.vector(lambda c: pl.struct(together(c, *design.subject, "scored_at"))),
+        "block_checksum": sheet.scalar(lambda c: c[key].hash().sum()),
+        "block_problem": blocks.scalar("block_problem"),
+    }
+    return sheet.table(columns).frame
 
 
 def _roster(met: Table, columns: dict[str, pl.Expr], blocks: pl.LazyFrame, design: Design) -> Table:
@@ -100,7 +131,9 @@ def _roster(met: Table, columns: dict[str, pl.Expr], blocks: pl.LazyFrame, desig
     sheet = Sheet(cohorts)
     found = {name: sheet.mapped(cohorts.vector("new"), value) for name, value in columns.items()}
     order = by_key = sheet.vector(lambda c: c[found["key"]].arg_sort())
-    if design.missing == "drop":
+    if design.periodic:
+        order = periods.latest_rows(sheet, found["key"], found.pop("scored_at"))
+    elif design.missing == "drop":
         order = sheet.vector(lambda c: c[by_key].filter(_stays(c, found, design).gather(c[by_key])))
     people = {name: sheet.gather(vector, order) for name, vector in found.items()}
     checksum = sheet.scalar(lambda c: c[people["key"]].hash().sum())
@@ -124,10 +157,11 @@ def _stays(c: Reader, people: dict[str, Vector], design: Design) -> pl.Expr:
 
 
 def _summary(blocks: pl.LazyFrame, design: Design) -> Table:
-    """For each cohort, its blocks' `usual` and `largest` size, their `checksums` and any `swap`."""
+    """For each cohort, `n_rows`, the `usual` and `largest` block, `checksums` and any `swap`."""
     keys = design.keys_like("by_", "landmark")
     sizes = blocks.select(*keys, "block_checksum", size=pl.col("entries").list.len())
     summary = [pl.mean("size").alias("usual"), pl.max("size").alias("largest")]
+    summary.append(pl.col("size").cast(pl.Int64).sum().alias("n_rows"))
     summary.append(pl.col("block_checksum").drop_nulls().unique().alias("checksums"))
     swap = pl.lit(None, pl.String)
     if (swaps := trends.across_blocks(blocks, design)) is not None:
@@ -146,14 +180,15 @@ def _faults(
     differing = [
         pl.when((again & changes(name)).any()).then(text(repr(column.name)))
         for name, column in design.subject.items()
-        if name not in ("id", "observable", "ineligible")
+        if name not in ("id", "observable", "ineligible", "occasion")
     ]
     columns = pl.concat_str(differing, separator=", ", ignore_nulls=True)
-    one_start = _ONE_START if design.dated else ""
     remedy = (
         " differ in {columns}. All models and horizons of a cohort need the same subjects with the "
         "same outcomes. Correct the rows, or separate the cohorts with {@by}."
-    ) + one_start
+    )
+    if design.dated and not design.link:
+        remedy += _ONE_START
     if not design.paired:
         template = "The subjects of two cells" + remedy
         yield pl.when(again.any()).then(problem("cells_differ", template, columns=columns))
@@ -170,16 +205,34 @@ def _faults(
     keys = ", ".join(repr(design.keys[key].name) for key in design.long_keys)
     template = (
         "The values of {keys} have mostly different subjects: none has more than {largest} of the "
-        "{count} in {column!r}. If they are separate groups, such as the arms of an A/B test, "
-        "name that column in {@by} and pass {@model:None}, or compare {@across} it. Otherwise, "
-        "check {@model}, {@horizon}, {@repeat} and {@id}."
-    )
-    if "repeat" in design.keys and design.keys_like("by_"):
-        template += f" {_FOLDS}"
-    template += one_start
-    yield pl.when((largest < n) & (usual <= share * n)).then(
+        "{count} in {column!r}. "
+    ) + _for_different_subjects(design)
+    are_apart = usual <= share * n
+    if design.link:
+        # Dropping would leave nobody of models that never run at the same moment.
+        are_apart |= c[cohorts.scalar("n_rows")] == n
+    yield pl.when((largest < n) & are_apart).then(
         problem("different_subjects", template, keys=keys, largest=largest, count=n, column=name)
     )
+
+
+def _for_different_subjects(design: Design) -> str:
+    """A log is never pointed to `across`, which would compare a canary's tier with everyone."""
+    own_rows = "To score each on its own rows, name that column in {@by}."
+    if design.periodic:
+        return "Only models that score the same entities in a period can be paired. " + own_rows
+    if design.link:
+        return (
+            "To pair models that score the same entities at different moments, give a period that "
+            'holds them all, such as {@every:"1d"}. ' + own_rows
+        )
+    remedy = (
+        "If they are separate groups, such as the arms of a randomised test, name that column in "
+        "{@by}, or compare {@across} it. Otherwise, check {@model}, {@horizon}, {@repeat} and {@id}."
+    )
+    if "repeat" in design.keys and design.keys_like("by_"):
+        remedy += f" {_FOLDS}"
+    return remedy + _ONE_START if design.dated else remedy
 
 
 def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) -> Table:

@@ -18,7 +18,7 @@ from .._input import clock
 from .._input.design import Design
 from .._input.risk import WRONG_LENGTH, Prediction
 from .._vectors.table import Table, aggregate
-from . import rounding, subjects, trends
+from . import feed, periods, rounding, subjects, trends
 from .long import Reading, read_long
 
 _ALL_COHORTS = 2**32 - 2
@@ -50,26 +50,32 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
         columns["wrong_length"] = pl.coalesce(lengths)
     if design.stated_horizon:
         columns["stated"] = design.stated_horizon.expr
-    if design.link:
-        frame = design.link.joined(frame)
+    beside = [_block_problem(design)]
+    if link := design.link:
+        frame = link.joined(frame)
+        columns |= feed.marks(link)
+        beside += feed.tallies(link)
+        if link.period:
+            columns["scored_at"] = link.calendar.start.utc().to_physical()
     # `with_columns` broadcasts literals to the height of the frame, which `select` would not.
     rows = frame.with_columns(**columns).select(list(columns))
     if design.long_keys:
-        return read_long(rows, design, scores, _block_problem(design), fixed_order=fixed_order)
+        return read_long(rows, design, scores, beside, fixed_order=fixed_order)
     if fixed_order:
         rows = rows.sort("id" if "id" in design.subject else [*design.subject, *scores])
 
     keys = list(design.keys)
     columns = subjects.canonical(design, {name: pl.col(name) for name in design.subject})
+    vectors = [*columns, *scores, "scored_at"] if design.periodic else [*columns, *scores]
     # One grouping serves both tables, so that their vectors are in the same order.
-    grouped = aggregate(
-        rows.with_columns(**columns), keys, pl.col(*columns, *scores), _block_problem(design)
-    )
-    grouped = grouped.cache().head(_ALL_COHORTS)
+    grouped = aggregate(rows.with_columns(**columns), keys, pl.col(vectors), *beside)
+    blocks = grouped = grouped.cache().head(_ALL_COHORTS)
+    if design.periodic:
+        blocks = periods.one_row_each(grouped, design, columns, scores).frame.cache()
     return Reading(
-        Table(grouped.select(*keys, *columns), frozenset(columns)),
-        Table(grouped.select(*keys, *scores, "block_problem"), frozenset(scores)),
-        Table(grouped.select(keys)),
+        Table(blocks.select(*keys, *columns), frozenset(columns)),
+        Table(blocks.select(*keys, *scores, "block_problem"), frozenset(scores)),
+        grouped,
     )
 
 

@@ -165,7 +165,9 @@ def _problems(c: Reader, given: Columns, summary: _Summary, design: Design) -> I
     def is_outside(value: pl.Expr) -> pl.Expr:
         return (value - value.clip(0, 1)).abs() > rounding.slack(fact("precision"))
 
-    for key in design.keys_like("model_", "repeat"):
+    # Beside other columns that name the model, a null is a value, as in `max_depth=None`.
+    named = design.keys_like("model_")
+    for key in [*(named if len(named) == 1 else []), *design.keys_like("repeat")]:
         yield pl.when(fact(key).is_null()).then(checks.null_key(design.keys[key].name))
     if "horizon" in design.keys:
         horizon = subjects.key_as_number(design, "horizon", fact("horizon"))

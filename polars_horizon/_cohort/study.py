@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from .._vectors.formulas import constant
 from .._vectors.sheet import Sheet
 from .._vectors.table import Table
 from .._vectors.values import Value
-from . import checks, gaps, subjects
+from . import checks, feed, gaps, subjects
 from . import scores as scoring
 from .read import read
 from .subjects import Subjects
@@ -31,27 +31,29 @@ class Study:
 
 
 def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:
-    roster, blocks, block_keys = read(frame.lazy(), design, fixed_order=for_resampling)
+    if not for_resampling:
+        design = replace(design, subject=design.subject | design.hashes)
+    roster, blocks, groups = read(frame.lazy(), design, fixed_order=for_resampling)
     scores = scoring.one_per_row(blocks, design)
     lacking = None
     if design.missing == "drop":
         scores = scores.pipe(pl.LazyFrame.cache)
         lacking = gaps.lacking(roster, scores, design)
         roster = gaps.added_to(roster, scores, design)
+    if design.link:
+        roster = roster.join(Table(feed.first_problem(groups, design)), on=[])
     sheet, columns = _cohorts(roster, design)
     cohorts = sheet.table(columns)
     if design.training is not None:
         cohorts = _with_training(cohorts, *design.training)
     cohorts = cohorts.pipe(pl.LazyFrame.cache)
     scores = scoring.in_time_order(scores, cohorts, design)
-    horizons = block_keys.select(*design.keys_like("by_", "landmark", "horizon"))
+    horizons = Table(groups).select(*design.keys_like("by_", "landmark", "horizon"))
     return Study(design, cohorts, scores, horizons.pipe(pl.LazyFrame.unique), lacking)
 
 
 def _cohorts(roster: Table, design: Design) -> tuple[Sheet, dict[str, Value]]:
     """The subjects, checked and in time order."""
-    if design.link:
-        roster = roster.join(Table(design.link.example()), on=[])
     people = Subjects.of(roster, design)
     unscored = people["gaps"] if "gaps" in roster else None
     return people.sheet, subjects.in_time_order(people, checks.first_problem(people), unscored)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from .._input import clock
 from .._input.columns import CENSORED_LABELS, as_string, is_number, is_text
 from .._input.design import Design
+from .._input.ruler import Ruler
 from .._vectors.formulas import positions
 from .._vectors.layout import Layer
 from .._vectors.sheet import Sheet
@@ -33,7 +34,7 @@ def canonical(design: Design, raw: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
             value = rounding.at_bounds(value.cast(pl.Float64), column.dtype)
         elif name == "event" and column.dtype == pl.Boolean:
             value = value.cast(pl.UInt8)
-        elif name not in ("id", "cluster", "ineligible", "listed") and is_number(column.dtype):
+        elif name not in ("id", "cluster", "ineligible", "occasion") and is_number(column.dtype):
             value = value.cast(pl.Float64)
         columns[name] = raw[name] if name == "id" else value
     columns["fate"] = _fate(design, columns["event"]).cast(pl.UInt8)
@@ -66,7 +67,7 @@ def required(design: Design) -> list[str]:
     return [
         name
         for name in design.subject
-        if name not in ("id", "g_time", "observable", "ineligible", "listed")
+        if name not in ("id", "g_time", "observable", "ineligible", "start", "occasion")
     ]
 
 
@@ -85,6 +86,7 @@ class Subjects:
 
     def __init__(self, sheet: Sheet, given: Columns, design: Design) -> None:
         self.sheet, self.given, self.design = sheet, given, design
+        self._stretched = self._on_calendar(design.ruler) if design.ruler else {}
         self.time, self.event, self.fate = self["time"], self["event"], self["fate"]
 
     @classmethod
@@ -97,7 +99,19 @@ class Subjects:
         return cls(Sheet(cohorts), cohorts, design)
 
     def __getitem__(self, name: str) -> Vector:
-        return self.given.vector(name)
+        return self._stretched.get(name) or self.given.vector(name)
+
+    def _on_calendar(self, ruler: Ruler) -> dict[str, Vector]:
+        """The times that put the anniversaries of each subject's landmark at the horizons."""
+        given, names = self.given, self.design.times
+
+        def stretched(name: str, c: Reader) -> pl.Expr:
+            times = {name: c[given.vector(name)].cast(pl.Int64) for name in names}
+            landmark = c[given.scalar("landmark")].dt.total_microseconds()
+            found = ruler.stretched_around(landmark, c[given.vector("start")], times)
+            return found[name].cast(pl.Float64)
+
+        return {name: self.sheet.vector(partial(stretched, name)) for name in names}
 
     @cached_property
     def origin(self) -> Scalar:

@@ -140,14 +140,21 @@ class Calendar(NamedTuple):
         next_day = self.until._replace(expr=self.until.expr + timedelta(days=1))
         return self.instant(next_day) - TICK
 
-    def in_step(self) -> tuple[pl.Expr, pl.Expr]:
-        """The start and the event in forms that compare, though each is read without the other."""
-        start, event = self.start, self.event
-        if event.dtype == pl.Date:
-            return start.local().dt.date(), event.expr
-        if start.dtype == pl.Date:
-            return start.local(), event.local()
-        return start.utc(), event.utc()
+    def event_in_step(self) -> pl.Expr:
+        """The event in a form that needs no start, so that a table of events can be searched."""
+        if self.event.dtype == pl.Date:
+            return self.event.expr
+        return self.event.local() if self.start.dtype == pl.Date else self.event.utc()
+
+    def in_step(self, instant: pl.Expr) -> pl.Expr:
+        """An `instant` in that same form."""
+        if self.event.dtype == pl.Date:
+            return instant.dt.date()
+        if self.start.dtype == pl.Date:
+            return instant.dt.replace_time_zone(None)
+        if self.start.offset is not None:
+            return instant - self.start.offset
+        return instant.cast(pl.Datetime("us"))
 
     def instant(self, column: Stamps) -> pl.Expr:
         """Microseconds on the common clock. A date is the start of its day."""

@@ -33,6 +33,8 @@ class Design:
     # Whether follow-up comes from dates, and the table of events if there is one.
     dated: bool = False
     link: Link | None = None
+    # Numbers that may stand for a log's `id` and `cluster`, where their order does not matter.
+    hashes: dict[str, Column] = field(default_factory=dict)
     start: str | None = None  # the name of the column of dates from which follow-up runs
     ruler: Ruler | None = None  # for calendar time that runs from a landmark
     cause: int | str | None = None
@@ -73,6 +75,11 @@ class Design:
     def selective(self) -> bool:
         """Whether some subjects may be ineligible."""
         return self.has_landmark or "ineligible" in self.subject
+
+    @property
+    def periodic(self) -> bool:
+        """Whether a subject is an entity in one period of a log, and may have several rows."""
+        return self.link is not None and self.link.period is not None
 
     @property
     def has_horizon(self) -> bool:

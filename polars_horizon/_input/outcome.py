@@ -1,4 +1,4 @@
-"""What happened to each subject: time, event, entry, observable, ineligible and listed."""
+"""What happened to each subject: time, event, entry, observable and ineligible."""
 
 from __future__ import annotations
 
@@ -114,7 +114,6 @@ def _dated(
             "time": time._replace(expr=pl.when(late.expr).then(timedelta(0)).otherwise(time.expr)),
             "event": event,
             "ineligible": late,
-            "listed": link.listed(),
         }
     return Outcome(columns, censored, calendar, link)
 

@@ -17,7 +17,7 @@ from .censoring import Censoring, Cox, KaplanMeier, Mature, Supplied
 from .clock import Moment
 from .columns import Column, Frame, IntoColumns, Source, as_string, is_number, is_text, require
 from .design import Design
-from .event_log import EventLog
+from .event_log import EventLog, Link
 from .refusals import FEWER_CELLS, check_design
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary, is_default
 
@@ -38,6 +38,10 @@ def resolve(
     binary = options["outcome"] is not None
     censoring = options["censoring"] or KaplanMeier()
     outcome = (outcomes.binary if binary else outcomes.follow_up)(source, options)
+    hashes = {}
+    if outcome.link is not None:
+        options = _with_entities(options, given, outcome.link)
+        hashes = {name: c for name, c in outcome.link.hashes().items() if name not in given}
     subject = outcome.columns | outcomes.observation(source, outcome, options)
     subject |= _sampling(source, options) | _censoring_columns(source, censoring)
     horizon = None if binary else _horizon(source, risk, options, needs_horizon)
@@ -65,6 +69,7 @@ def resolve(
         binary=binary,
         dated=outcome.calendar is not None,
         link=outcome.link,
+        hashes=hashes,
         start=outcome.calendar.start.name if outcome.calendar else None,
         cause=options["cause"],
         censored=outcome.censored,
@@ -98,13 +103,19 @@ def _with_defaults(source: Source, given: Vocabulary) -> Vocabulary:
         return {**DEFAULTS, "outcome": "outcome", **given}
     if not isinstance(log, EventLog):
         return {**DEFAULTS, **given}
-    entity = [column.expr for column in source.keys("on", log.on)]
+    if log.every is not None and "id" in given:
+        raise HorizonError(
+            "id_with_every", "With {@every}, a subject is an entity in one period. Leave out {@id}."
+        )
+    return {**DEFAULTS, **given, "censoring": given.get("censoring") or Mature()}
+
+
+def _with_entities(options: Vocabulary, given: Vocabulary, link: Link) -> Vocabulary:
+    entity = [column.expr for column in link.entity]
     return {
-        **DEFAULTS,
-        "id": [*entity, source.column("scored_at", log.scored_at).expr],
-        "cluster": entity,
-        **given,
-        "censoring": given.get("censoring") or Mature(),
+        **options,
+        "id": given.get("id", [*entity, link.moment.expr.alias(link.moment.name)]),
+        "cluster": given.get("cluster", entity),
     }
 
 

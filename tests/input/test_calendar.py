@@ -72,7 +72,7 @@ def frame_of(rows, zone, event_zone):
     zones=st.tuples(st.sampled_from(ZONES), st.sampled_from(ZONES)),
     horizons=st.lists(st.sampled_from(list(SPANS)), min_size=1, max_size=3, unique=True),
     design=st.sampled_from(["dates", "mature", "log", "recurring", "entry"]),
-    landmarks=st.sampled_from([None]),
+    landmarks=st.sampled_from([None, None, ["1mo"], ["1mo", "2w", "3mo"], ["20.5d"]]),
 )
 def test_an_event_on_the_anniversary_is_at_the_horizon(seed, zones, horizons, design, landmarks):
     random = np.random.default_rng(seed)

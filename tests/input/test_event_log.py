@@ -81,7 +81,8 @@ def test_long_logs_with_text_keys_and_a_bootstrap():
     log, events = (
         t.with_columns(pl.format("c{}", "customer").alias("customer")) for t in tables(0, 0)
     )
-    churn = ph.EventLog(events.cast({"customer": pl.Categorical}), "customer", "at", "on", UNTIL)
+    coded = events.cast({"customer": pl.Categorical})
+    churn = ph.EventLog(coded, "customer", "at", "on", UNTIL, recurring=False)
     wide = log.with_columns(a="risk", b=pl.col("risk") % 0.5).drop("risk")
     long = wide.unpivot(index=["customer", "at"], variable_name="model", value_name="risk")
     for ci in (0.95, ph.Bootstrap(replicates=5)):
@@ -98,10 +99,10 @@ def test_refusals():
     log, events = tables(False, False)
 
     def score(log=log, events=events, until=UNTIL, **options):
-        churn = ph.EventLog(events, "customer", "at", "on", until)
+        churn = ph.EventLog(events, "customer", "at", "on", until, recurring=False)
         return log.horizon.auc(time=churn, horizon="5d", **options)
 
-    with refused("'customer, at' has the value 3, 2025-01-01 12:00:00.* more than once"):
+    with refused("several rows with the same 'customer, at'"):
         score(pl.concat([log, log.filter(customer=3)]))
     with refused("Int64 among the predictions, but String"):
         score(events=events.cast({"customer": pl.String}))
@@ -112,5 +113,5 @@ def test_refusals():
     with refused("cannot all mature"):
         score(event="why", cause="left", censored="moved")
     later = log.with_columns(pl.col("at") + timedelta(minutes=5), model=pl.lit("b"))
-    with refused("mostly different subjects.*scored at different moments"):
+    with refused("mostly different subjects.*at different moments"):
         score(pl.concat([log.with_columns(model=pl.lit("a")), later]))

@@ -58,3 +58,15 @@ def test_what_else_goes_with_models_as_cohorts(arms):
     assert two.columns[:2] == ["model", "predictor"]
     drift = arms.horizon.compare("auc", across="site", reference=0, by="model", band="site")
     assert drift["model"].to_list() == ["a", "a", "b", "b"]
+
+
+def test_a_null_in_one_of_several_model_columns_is_a_value():
+    long = ph.simulate(200, models=["a", "b"], horizons=[1])
+    depth = pl.when(pl.col("model") == "a").then(3)
+    sweep = long.with_columns(family=pl.lit("forest"), depth=depth)
+    options = {"model": ["family", "depth"], "missing": "drop"}
+    assert sweep.horizon.auc(**options)["estimate"].equals(long.horizon.auc()["estimate"])
+    difference = sweep.horizon.compare("auc", reference=("forest", None), **options)
+    assert_same(difference[["se"]], long.horizon.compare("auc", reference="b")[["se"]])
+    with refused("'depth' has a null"):
+        sweep.horizon.auc(model="depth")
