@@ -55,8 +55,8 @@ def repeated(value: pl.Expr, design: Design) -> pl.Expr:
         "columns with {@model}, {@horizon}, {@by}, {@landmark} or {@repeat}; listing horizons does "
         "not filter a horizon column. If they are imputations, pass "
         "{@pool:ph.Imputations(column)}. If they are related observations, give each its own id "
-        "and pass the subject as {@cluster}. Start-stop rows need that too, and their start as "
-        "{@entry}.",
+        "and pass the subject as {@cluster}. Start/stop rows can be scored that way by "
+        "Harrell's C, with their start as {@entry}.",
         column=column,
         value=value,
     )

@@ -227,8 +227,8 @@ def _for_different_subjects(design: Design) -> str:
             'holds them all, such as {@every:"1d"}. ' + own_rows
         )
     remedy = (
-        "If they are separate groups, such as the arms of a randomised test, name that column in "
-        "{@by}, or compare {@across} it. Otherwise, check {@model}, {@horizon}, {@repeat} and {@id}."
+        "If they are separate groups, such as the arms of an A/B test, name that column in {@by}, "
+        "or compare {@across} it. Otherwise, check {@model}, {@horizon}, {@repeat} and {@id}."
     )
     if "repeat" in design.keys and design.keys_like("by_"):
         remedy += f" {_FOLDS}"
