@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from .censoring import Censoring
 from .clock import Moment
@@ -66,7 +66,8 @@ class Vocabulary(TypedDict, total=False):
     missing: Literal["raise", "drop", "skip_model"]
 
 
-DEFAULTS = Vocabulary(
+def unshared(  # type: ignore[no-untyped-def]
+    *,
     time="time",
     event="event",
     entry=None,
@@ -85,7 +86,13 @@ DEFAULTS = Vocabulary(
     cluster=None,
     repeat=None,
     missing="raise",
-)
+    **others,
+) -> dict[str, object]:
+    """The arguments other than these. The defaults are in a signature so that Jedi shows them."""
+    return others
+
+
+DEFAULTS = cast(Vocabulary, unshared.__kwdefaults__)
 
 CHOICES = {
     "controls": ("non_cases", "event_free"),
