@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except HorizonError as error:
-        return _fail(in_flags(error))
+        return _fail(in_flags(error, vars(flags)))
     except (UsageError, OSError, ImportError) as error:
         return _fail(str(error))
     except pl.exceptions.PolarsError as error:

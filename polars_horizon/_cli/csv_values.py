@@ -127,7 +127,7 @@ class _Reader:
         # Moving the exponent, unlike dividing, gives the float that the decimal would.
         numbers = digits.str.replace(r"\s?%$", "e-2").cast(pl.Float64, strict=False)
         remedy = _NOT_A_NUMBER.get(column.kind, "Correct it.")
-        if column.flag == "--risk":
+        if column.flag == "--risk" and numbers.is_null().all():
             remedy = "If it is a grade, list all grades after --levels, from the lowest risk up."
         remedy += f" If it means missing, pass it as --na '{column.name}=VALUE'."
         self._refuse(column, numbers.is_null() & text.is_not_null(), f"not a number. {remedy}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from .._base.errors import HorizonError
 
@@ -105,8 +106,18 @@ _TEMPLATES = {
 }
 
 
-def in_flags(error: HorizonError) -> str:
-    return error.worded(flag, without_python(_TEMPLATES.get(error.kind, error.template)))
+def in_flags(error: HorizonError, given: Mapping[str, object]) -> str:
+    """The message, in terms of the flags that were `given`."""
+    stand_ins = {}
+    if given.get("dates"):
+        stand_ins = {"time": "--dates", "until": "the last value of --dates"}
+    elif given.get("events"):
+        stand_ins = {"time": "--scored-at"}
+
+    def spelled(option: str, value: str | None) -> str:
+        return stand_ins[option] if value is None and option in stand_ins else flag(option, value)
+
+    return error.worded(spelled, without_python(_TEMPLATES.get(error.kind, error.template)))
 
 
 def without_python(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 import zipfile
 from argparse import Namespace
@@ -98,6 +99,9 @@ def _as_text(value: object, decimal_mark: str | None) -> str:
     match value:
         case None:
             return ""
+        case str():
+            # An accent can be stored in two ways, which would make two cohorts of one.
+            return unicodedata.normalize("NFC", value)
         case float():
             return repr(value).replace(".", decimal_mark or ".")
         case datetime() if value.time() == time():

@@ -152,6 +152,12 @@ def test_a_failed_formula_is_no_cohort(failure):
     assert "has '#REF!'" in failure("rows.xlsx --by site")
 
 
+def test_an_accent_makes_one_cohort_however_a_sheet_stores_it():
+    accents = pl.col("site").replace({"a": "\xe9", "b": "e\u0301"})
+    write_workbook(COHORT.with_columns(accents), "rows.xlsx")
+    assert scores("rows.xlsx --by site")["n"].to_list() == [6, 6]
+
+
 def test_elapsed_hours():
     hours = COHORT.with_columns(time=pl.duration(minutes=(pl.col("time") * 360).cast(int)))
     write_workbook(hours, "rows.xlsx")

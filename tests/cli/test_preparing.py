@@ -190,7 +190,7 @@ def test_the_remedy_for_a_timestamp_without_a_zone(capsys):
 def test_a_null_start_is_named(capsys):
     COHORT.with_columns(start=pl.when(id=1).then(None).otherwise("start")).write_csv("a.csv")
     assert run("a.csv --dates start died 2024-02-01 --horizon 4d") == 1
-    assert "column 'start' has a null" in capsys.readouterr().err
+    assert "--dates column 'start' has a null" in capsys.readouterr().err
 
 
 def test_the_remedy_for_a_key_named_as_a_result(capsys):
