@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    RawDescriptionHelpFormatter,
+)
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -126,6 +131,9 @@ def _table(command: ArgumentParser) -> None:
     add("--compare", action="store_true", help="paired differences between all models")
     add("--margin", type=float, metavar="SIZE",
         help="compare, and exit with 3 unless every row is worse by less than this")
+    add("--min-coverage", type=float, metavar="SHARE",
+        help="with --margin, the share of the reference's subjects that a candidate must score "
+        "(default: 0.95)")
     add("--fail-if", action="append", metavar="SQL",
         help="exit with 3 if any row of the result satisfies this, as in 'estimate < 0.7'")
     add("--leaderboard", action="store_true",
@@ -139,6 +147,8 @@ def _table(command: ArgumentParser) -> None:
 def _report(command: ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--output", type=Path, metavar="FILE", required=True, help="the HTML file to write")
+    add("--metrics", nargs="+", action="extend", metavar="NAME",
+        help="the measures of the main table, named as in evaluate")
     add("--title", help="the report's heading")
     add("--unit-name", metavar="WORD",
         help="what to call the unit of plain numbers of time, such as years; converts nothing")
@@ -214,7 +224,11 @@ def _event_log(command: ArgumentParser) -> None:
     add("--scored-at", metavar="COLUMN", help="when a prediction was made (default: scored_at)")
     add("--event-at", metavar="COLUMN", help="when an event happened (default: event_at)")
     add("--until", metavar="DATE", help="how far the events are complete, as 2024-12-31")
-    add("--recurring", action="store_true", help="an entity is still at risk after an event")
+    add("--every", metavar="PERIOD",
+        help="score each model's first prediction for an entity in each period, such as 1d")
+    add("--recurring", action=BooleanOptionalAction,
+        help="whether an entity is still at risk after an event (default: no, and check that)")
+    add("--no-check-feed", action="store_true", help="the events really did stop before --until")
 
 
 def _design(command: ArgumentParser) -> None:

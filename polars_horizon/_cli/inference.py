@@ -14,7 +14,7 @@ from .messages import UsageError
 from .times import moment_or_none
 from .vocabulary import value_of
 
-_AS_GIVEN = ("metrics", "window", "title", "thresholds", "across", "margin")
+_AS_GIVEN = ("metrics", "window", "title", "thresholds", "across", "margin", "min_coverage")
 _AVERAGE_NEEDS = {
     None: "--average-times and --average-weights need --average. Name the rule.",
     "uniform": "--average uniform takes no weights, and as --average-times a start and an end.",

@@ -45,7 +45,10 @@ _CONFLICTS = {
 _NEEDS = {
     "events": ("on", "until"),
     "join": ("on",),
-    **dict.fromkeys(("scored_at", "event_at", "until", "recurring"), ("events",)),
+    **dict.fromkeys(
+        ("scored_at", "event_at", "until", "recurring", "every", "no_check_feed"), ("events",)
+    ),
+    "min_coverage": ("margin",),
 }
 
 
@@ -200,11 +203,13 @@ def _time(flags: Namespace, events: pl.LazyFrame | None) -> Dates | EventLog | s
     if events is not None:
         return EventLog(
             events,
-            on=flags.on,
+            on=keys(flags),
             scored_at=flags.scored_at or "scored_at",
             event_at=flags.event_at or "event_at",
             until=_date_or_column(flags.until),
             recurring=flags.recurring,
+            every=flags.every,
+            check_feed=not flags.no_check_feed,
         )
     if flags.dates:
         return Dates(flags.dates[0], flags.dates[1], _date_or_column(flags.dates[2]))

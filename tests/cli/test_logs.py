@@ -59,6 +59,15 @@ def test_an_event_log(flags, recurring, arguments, cases):
     assert result["n_cases"].to_list() == [cases] * 2
 
 
+def test_retries_are_removed_by_period():
+    retries = LOG.with_columns(pl.col("scored_at").dt.offset_by("3s"), risk=0.5)
+    pl.concat([retries, LOG]).rename({"customer": "who"}).write_csv("raw.csv")
+    raw = f"raw.csv {FLAGS.replace('customer', 'who=customer')} --every 1d --no-check-feed"
+    for command in (f"log.csv {FLAGS} -o clean.parquet", f"{raw} --no-recurring -o raw.parquet"):
+        assert main(["evaluate", *command.split()]) == 0
+    assert_frame_equal(pl.read_parquet("raw.parquet"), pl.read_parquet("clean.parquet"))
+
+
 def test_the_events_are_never_replaced():
     before = Path("events.csv").read_bytes()
     assert main(["evaluate", "log.csv", *FLAGS.split(), "-o", "events.csv", "--overwrite"]) == 1
