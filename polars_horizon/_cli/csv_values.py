@@ -59,8 +59,8 @@ class _Reader:
             case Kind.GROUP:
                 return self._names(column, _DOUBTFUL)
         text = self.text.columns[column]
-        if not self.codes.bare:
-            text = text.set(text.is_in(_MISSING).fill_null(False), None)
+        if not self.codes.bare and (absent := text.is_in(_MISSING).fill_null(False)).any():
+            text = text.set(absent, None)
         if text.is_null().all():
             # Without a type, the column goes with whatever the other files hold.
             return text.cast(pl.Null)

@@ -59,16 +59,13 @@ def _sheets(path: Path, flags: Namespace) -> Iterator[tuple[str, list[list[str]]
         from openpyxl import load_workbook
     with warnings.catch_warnings(action="ignore"):  # They are about styles.
         book = load_workbook(path)
-        sheets = [
-            sheet
-            for sheet in book.worksheets
-            if flags.sheet in (None, sheet.title) and any(map(any, sheet.values))
-        ]
+        named = [sheet for sheet in book.worksheets if flags.sheet in (None, sheet.title)]
+        sheets = {sheet: cells for sheet in named if (cells := _filled_cells(sheet))}
         if not sheets:
             raise UsageError(
                 f"{path} has the sheets {book.sheetnames}. Name one that holds data with --sheet."
             )
-        has_formulas = any(c.data_type == "f" for sheet in sheets for row in sheet for c in row)
+        has_formulas = any(cell.data_type == "f" for cells in sheets.values() for cell in cells)
         results = load_workbook(path, data_only=True) if has_formulas else book
     # XlsxWriter stores 0 for a formula, and asks for a calculation on loading. openpyxl cannot
     # tell us that, since it takes the request for granted.
@@ -86,13 +83,19 @@ def _sheets(path: Path, flags: Namespace) -> Iterator[tuple[str, list[list[str]]
             return _UNCALCULATED
         return _as_text(result.value, flags.decimal)
 
-    for sheet in sheets:
-        rows = [[text(cell) for cell in row] for row in sheet]
+    for sheet, cells in sheets.items():
+        texts = {(cell.row, cell.column): text(cell) for cell in cells}
+        height, width = map(max, zip(*texts, strict=True))
         for merged in sheet.merged_cells.ranges:
-            value = rows[merged.min_row - 1][merged.min_col - 1]
-            for row, column in merged.cells:
-                rows[row - 1][column - 1] = _MERGED if value and column > merged.min_col else value
-        yield sheet.title, rows
+            if value := texts.get((merged.min_row, merged.min_col)):
+                texts |= {at: _MERGED if at[1] > merged.min_col else value for at in merged.cells}
+        columns = range(1, width + 1)
+        yield sheet.title, [[texts.get((r, c), "") for c in columns] for r in range(1, height + 1)]
+
+
+def _filled_cells(sheet: Any) -> list[Any]:
+    # Iterating over a sheet makes a cell for each place up to the last that has a style.
+    return [cell for cell in sheet._cells.values() if cell.value is not None]
 
 
 def _as_text(value: object, decimal_mark: str | None) -> str:

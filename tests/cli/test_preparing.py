@@ -91,7 +91,7 @@ def test_with_mends_the_ids_of_both_tables():
     ids = pl.format("c{}", "id")
     COHORT.select("risk", "start", who=ids).write_csv("log.csv")
     COHORT.select("died", who=ids.str.to_uppercase()).write_csv("events.csv")
-    flags = "--events events.csv --on who --scored-at start --event-at died --until 2024-03-01"
+    flags = "--events events.csv --on who --scored-at start --event-at died --until 2024-01-08"
     result = scores(f"log.csv {flags} --horizon 4d --with 'who=LOWER(who)'")
     assert result.select("n_cases", "estimate").row(0) == (3, pytest.approx(9 / 15))
 
