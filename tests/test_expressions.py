@@ -1,5 +1,6 @@
 """The `.horizon` namespace on expressions."""
 
+import inspect
 from datetime import timedelta
 
 import definition
@@ -17,6 +18,7 @@ from helpers import (
 )
 
 import polars_horizon as ph
+from polars_horizon._input.vocabulary import DEFAULTS
 
 COHORT = tied_cohort(120)
 LONG = to_long(COHORT)
@@ -127,3 +129,81 @@ def test_what_an_expression_cannot_do_is_refused():
     with refused("needs probabilities"), ph.horizon_errors():
         COHORT.select(pl.col("z").horizon.score("brier", horizon=2))
     assert COHORT.clear().select(pl.col("a2").horizon.auc("time", "event", 2)).item() is None
+
+
+def test_auc_takes_what_score_does():
+    risk, weighted = pl.col("a2").horizon, {"outcome": "s", "weight": "w"}
+    found = COHORT.select(a=risk.auc(**weighted), b=risk.score("auc", **weighted)).row(0)
+    assert found == (close(COHORT.horizon.auc("a2", **weighted)["estimate"].item()),) * 2
+    by_default = LONG.filter(model="a", horizon=2).select(pl.col("risk").horizon.auc()).item()
+    assert by_default == close(definition.cell(COHORT, "a2", 2).estimate("auc"))
+
+
+@pytest.mark.parametrize("option", DEFAULTS)
+def test_a_shared_option_is_taken_or_refused_by_name(option):
+    for method in (pl.col("x").horizon.auc, pl.col("x").horizon.ipcw):
+        if option not in inspect.signature(method).parameters:
+            with refused(f"does not take `{option}`"):
+                method(**{option: "other"})
+
+
+def test_other_arguments_are_refused():
+    with refused("only a column as `time`"):
+        pl.col("risk").horizon.auc(time=ph.Dates("start", "end", until="until"))
+    with pytest.raises(TypeError, match="horizons"):
+        pl.col("risk").horizon.auc(horizons=2)
+
+
+def test_controls_reach_an_expression():
+    data, options = tied_cohort(60, competing=True), {"cause": 1, "controls": "event_free"}
+    found = data.select(pl.col("a4").horizon.auc(horizon=4, **options)).item()
+    assert found == close(data.horizon.auc("a4", horizon=4, **options)["estimate"].item())
+
+
+def test_the_remedies_for_a_null_risk_work():
+    holed = COHORT.with_columns(s2=pl.when(pl.col("id") % 5 > 0).then(1 - pl.col("a2")))
+
+    def brier(**options):
+        with ph.horizon_errors():
+            return holed.select((1 - pl.col("s2")).horizon.score("brier", horizon=2, **options))
+
+    with refused("^`risk` column 's2' has a null, NaN or absent value where 'horizon' is 2"):
+        brier()
+    complete = definition.cell(holed.drop_nulls("s2"), "a2", 2).estimate("brier")
+    assert brier(missing="drop").item() == close(complete)
+    assert brier(missing="skip_model").item() is None
+
+
+def test_a_dropped_subject_has_no_label():
+    holed = COHORT.with_columns(pl.when(pl.col("id") % 5 > 0).then("event"))
+    time, options = pl.col("time").horizon, {"horizon": 2, "missing": "drop", "weight": "w"}
+    found = holed.select("id", time.role(**options), time.ipcw(**options))
+    assert_same(found.drop_nulls(), holed.horizon.label(**options).select(found.columns))
+
+
+def test_grades_are_scored_by_their_order_and_never_by_their_text():
+    data = pl.DataFrame({"y": [1, 1, 0, 0], "text": ["1", "2", "2", "3"]})
+    data = data.with_columns(grade=pl.col("text").cast(pl.Enum(["3", "2", "1"])))
+    assert data.select(pl.col("grade").horizon.auc(outcome="y")).item() == 0.875
+    for column, metric in (("grade", "brier"), ("text", "auc")):
+        with refused(f"'{column}' does not hold numbers"), ph.horizon_errors():
+            data.select(pl.col(column).horizon.score(metric, outcome="y"))
+
+
+@pytest.mark.parametrize("metric", ["auc", "uno_c", "brier"])
+def test_times_just_past_the_horizon_stay_past_it(metric):
+    data = COHORT.with_columns(pl.col("time") + pl.col("id") % 2 * 4.5e-16)
+    found = data.select(pl.col("a2").horizon.score(metric, horizon=2)).item()
+    assert found == close(definition.cell(data, "a2", 2).estimate(metric))
+
+
+def test_decimal_risks():
+    brier = pl.col("a2").horizon.score("brier", horizon=2)
+    decimals = COHORT.with_columns(pl.col("a2").cast(pl.Decimal(5, 2)))
+    assert decimals.select(brier).item() == close(COHORT.select(brier).item())
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_no_groups_give_no_rows(engine):
+    query = LONG.clear().lazy().group_by("model").agg(pl.col("risk").horizon.auc(horizon=2))
+    assert query.collect(engine=engine).is_empty()

@@ -91,12 +91,7 @@ def takes_vocabulary(function: Callable[..., Any]) -> Any:
     signature = inspect.signature(function)
     if "options" not in signature.parameters:
         return function
-    own = [p for p in signature.parameters.values() if p.name != "options"]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
-        for name, default in DEFAULTS.items()
-    ]
-    spelled = signature.replace(parameters=[*own, *shared])
+    spelled = spelled_out(function, DEFAULTS)
 
     @functools.wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
@@ -108,6 +103,18 @@ def takes_vocabulary(function: Callable[..., Any]) -> Any:
     vocabulary = inspect.cleandoc(f"\n    {Vocabulary.__doc__}")
     checked.__doc__ = f"{inspect.getdoc(function)}\n\n{vocabulary}"
     return checked
+
+
+def spelled_out(function: Callable[..., Any], shared: Iterable[str]) -> inspect.Signature:
+    """The function's signature, with these shared arguments in place of `**options`."""
+    signature, defaults = inspect.signature(function), dict(DEFAULTS)
+    own = {name: p for name, p in signature.parameters.items() if name != "options"}
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name])
+        for name in shared
+        if name not in own
+    ]
+    return signature.replace(parameters=[*own.values(), *added])
 
 
 def finish(
