@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._input.clock import SHORT_UNITS
 from .._input.columns import named
 from .messages import UsageError
 from .sources import Source
@@ -91,6 +93,13 @@ def locate(
             places[name].add(position)
     for column in wanted:
         if not column.optional and not column.matches(header):
+            if column.flag in ("--horizon", "--landmark") and re.fullmatch(
+                r"[\d.]+[a-zA-Z]+", column.name
+            ):
+                raise UsageError(
+                    f"{column.flag} is {column.name!r}, which is neither a duration nor a column. "
+                    f"The units are {', '.join(SHORT_UNITS)}: 1mo is a month, and 1min a minute."
+                )
             shown = ", ".join(map(repr, header[:20]))
             more = ", ..." if len(header) > 20 else ""
             raise AbsentColumn(

@@ -70,6 +70,11 @@ def with_same_keys(
     for ours, theirs in keys.items():
         predictions, other = _as_text(predictions, ours, other, theirs)
         other, predictions = _as_text(other, theirs, predictions, ours)
+        types = predictions.collect_schema()[ours], other.collect_schema()[theirs]
+        # SAS, Stata and SPSS store ids as floats.
+        if any(t.is_float() for t in types) and any(t.is_integer() for t in types):
+            predictions = predictions.with_columns(named(ours).cast(pl.Float64))
+            other = other.with_columns(named(theirs).cast(pl.Float64))
     return predictions, other
 
 

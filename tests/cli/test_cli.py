@@ -298,6 +298,7 @@ def test_files_that_disagree(failure, change, message):
         ("wide.csv", "has no column 'risk'"),
         ("wide.csv --risk cox_3 --horizon 1,3", "as in --horizon 1 5"),
         ("wide.csv --risk cox_3 --horizon 1 3m", "Give one column, or times"),
+        ("wide.csv --risk cox_3 --horizon 1m", "1mo is a month"),
         ("wide.csv --risk gap --horizon 3", "pass --missing drop"),
         ("wide.csv --risk cox_3 --horizon 3 --event r_status", "pass --case 2"),
         ("wide.csv --risk cox_3 --horizon 3d", "--unit gives one"),

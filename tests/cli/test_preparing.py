@@ -99,7 +99,7 @@ def test_with_mends_the_ids_of_both_tables():
 def test_join():
     assert_frame_equal(scores("risks.csv --join outcomes.csv --on id=patient"), auc(COHORT))
     flags = "--with 'id=patient + 0' --where 'time + risk < 8'"
-    OUTCOMES.write_parquet("outcomes.parquet")
+    OUTCOMES.cast({"patient": float}).write_parquet("outcomes.parquet")
     COHORT.select("risk", patient="id").write_csv("risks.csv")
     result = scores(f"risks.csv --join outcomes.parquet --on patient {flags}")
     assert_frame_equal(result, auc(COHORT.head(7)))
