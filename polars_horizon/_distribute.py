@@ -45,6 +45,9 @@ def distribute(
         executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
         tasks: The most tasks to submit. With more cohorts than that, a task takes several.
 
+    Returns:
+        A DataFrame with the rows of all tasks.
+
     Example:
         >>> from concurrent.futures import ThreadPoolExecutor
         >>> folds = predictions.with_columns(fold=pl.col("id") % 2)
@@ -152,6 +155,9 @@ def _shares(
 
 def _travels_light(plan: pl.LazyFrame) -> bool:
     """Whether a plan can be sent and is smaller than its rows. It carries any frames it holds."""
+    # Serialising a large frame takes longer than scoring it, so look for a scan first.
+    if "SCAN" not in plan.explain(optimized=False):
+        return False
     try:
         size = len(plan.serialize())
     except pl.exceptions.ComputeError:  # An open stream, which only this process can read.
@@ -184,8 +190,9 @@ def _parts(
         return parts
     if not done:
         error = lacking[0][1]
-        several = " Each task sees only its own cohorts: if others have that, lower {@tasks}."
-        template = error.template + several * (len(shares) > 1)
+        template = error.template
+        if len(shares) > 1:
+            template += " Each task sees only its own cohorts: if others have that, lower {@tasks}."
         raise HorizonError(error.kind, template, **error.arguments)
     # A share that gave no rows may have succeeded only because the query left none to score.
     companion, its_rows = max(done, key=lambda pair: not pair[1].is_empty())

@@ -219,6 +219,16 @@ def test_a_bad_value_cancels_the_waiting_tasks():
     assert [future.cancelled() for future in futures] == [False, True, True, True]
 
 
+def test_a_lazy_frame_in_memory_is_not_serialised(monkeypatch):
+    monkeypatch.setattr(pl.LazyFrame, "serialize", None)
+    frame = ph.simulate(40, models=1, horizons=1).with_columns(half=pl.col("id") % 2)
+    with ThreadPoolExecutor(1) as pool:
+        found = ph.distribute(
+            frame.lazy(), lambda f: ph.auc(f, by="half"), by="half", executor=pool
+        )
+    assert found.equals(ph.auc(frame, by="half"))
+
+
 def test_a_process_pool_takes_a_lambda():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert_as_single_query(PREDICTIONS, lambda f: f.horizon.auc(by="site"), pool, by="site")
