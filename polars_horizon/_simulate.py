@@ -20,7 +20,7 @@ def simulate(
     horizons: float | Iterable[float] = (1, 2, 3, 4, 5),
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Long predictions, with columns id, time, event, model, horizon, risk and true_risk.
+    """Make up predictions whose truth is known.
 
     A subject has a standard normal x and an exponential event time with rate 0.1 exp(x).
     Censoring is independent and exponential with rate 0.08. A model sees x through normal noise
@@ -32,6 +32,9 @@ def simulate(
             `{name: standard deviation}`. A model without noise predicts `true_risk`.
         horizons: When risks are predicted.
         seed: Fixes the result.
+
+    Returns:
+        Long predictions, with columns id, time, event, model, horizon, risk and true_risk.
 
     Example:
         >>> ph.simulate(100, models=2, horizons=[1, 5]).shape

@@ -17,7 +17,7 @@ from .._input.columns import IntoColumn
 from .._input.resolve import check_choices
 from .._input.vocabulary import DEFAULTS, Vocabulary, is_default
 from .._metrics import Metric
-from .._results.method import spelled_out
+from .._results.signatures import spell_out
 from .._vectors.values import Scalar, Value
 from .cohort import Cohort
 
@@ -33,7 +33,7 @@ _USE_A_FRAME = "Use a method of the frame, such as `evaluate` or `label`, with t
 
 def _taking(shared: tuple[str, ...]) -> Callable[[F], F]:
     def documented(method: F) -> F:
-        vars(method)["__signature__"] = spelled_out(method, shared)
+        spell_out(method, shared)
         method.__doc__ = f"{inspect.getdoc(method)}\n\nThe other arguments are as in `ph.evaluate`."
         return method
 

@@ -1,9 +1,9 @@
 """What all public methods share: eager or lazy calls, one signature and one result shape."""
 
+# mypy: disable-error-code="no-untyped-def, arg-type, return-value, no-any-return"
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import length_hint
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
@@ -14,10 +14,12 @@ from .._base.errors import CheckedLazyFrame, HorizonError, guard
 from .._input.censoring import Cox
 from .._input.columns import Frame
 from .._input.frames import keeping_categories, to_polars
-from .._input.vocabulary import DEFAULTS, Vocabulary
+from .._input.vocabulary import unshared
 from .._vectors.table import BATCH_ENTRIES
+from .signatures import document, refuse_unknown
 
 P = ParamSpec("P")
+FrameType = TypeVar("FrameType", pl.DataFrame, pl.LazyFrame)
 Options = TypeVar("Options", bound=Mapping[str, Any])
 # Below this, starting the streaming engine takes longer than it saves.
 _FEW_ROWS = 10_000
@@ -35,34 +37,71 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-class Method(Protocol[P]):
-    """Gives a LazyFrame for a LazyFrame, and a DataFrame for anything else."""
+# Type checkers take this to be true, and read the types under it. Jedi cannot follow them, and does
+# better without: it then lists the arguments of whatever a wrapper hands its `**kwargs` to. For its
+# sake too, the wrappers leave those untyped. `tests/test_editors.py` checks what both show.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    Function = TypeVar("Function", bound=Callable[..., Any])
+    Plan = Callable[Concatenate[Frame, P], pl.LazyFrame]
 
-    @overload
-    def __call__(
-        self, frame: pl.LazyFrame, /, *args: P.args, **kwargs: P.kwargs
-    ) -> pl.LazyFrame: ...
-    @overload
-    def __call__(
-        self, frame: pl.DataFrame | ArrowStream, /, *args: P.args, **kwargs: P.kwargs
-    ) -> pl.DataFrame: ...
+    class Method(Protocol[P]):
+        @overload
+        def __call__(
+            self, frame: pl.LazyFrame, /, *args: P.args, **kwargs: P.kwargs
+        ) -> pl.LazyFrame: ...
+        @overload
+        def __call__(
+            self, frame: pl.DataFrame | ArrowStream, /, *args: P.args, **kwargs: P.kwargs
+        ) -> pl.DataFrame: ...
 
 
-def method(plan: Callable[Concatenate[Frame, P], pl.LazyFrame]) -> Method[P]:
-    """Publish a function that builds a plan."""
+def method(plan: Plan[P]) -> Method[P]:
+    """Publish a function that builds a plan from predictions and the shared arguments."""
 
-    @takes_vocabulary
     @functools.wraps(plan)
-    def call(frame: Any, /, *args: Any, **kwargs: Any) -> pl.LazyFrame | pl.DataFrame:
-        frame, kwargs = received(frame, kwargs)
-        result = CheckedLazyFrame.of(plan(frame, *args, **kwargs))
-        if isinstance(frame, pl.LazyFrame):
-            return result
-        if _is_light(frame, kwargs):
-            return result.collect(engine="in-memory", optimizations=_WORTHWHILE)
-        return result.collect(engine="streaming")
+    def public_function(frame: FrameType, /, *args, **kwargs) -> FrameType:
+        refuse_unknown(public_function, unshared(**kwargs))
+        table, options = received(frame, kwargs)
+        kwargs.update(options)
+        return _delivered(plan(table, *args, **kwargs), table, kwargs)
 
-    return cast("Method[P]", call)
+    if "options" in plan.__code__.co_varnames:
+        document(public_function)
+    return public_function
+
+
+def method_of_results(plan: Plan[P]) -> Method[P]:
+    """Publish a function that builds a plan from the result of another."""
+
+    @functools.wraps(plan)
+    def public_function(frame: FrameType, /, *args, **kwargs) -> FrameType:
+        table = to_polars(frame)
+        return _delivered(plan(table, *args, **kwargs), table, kwargs)
+
+    return public_function
+
+
+def takes_vocabulary(function: Function) -> Function:
+    """Publish a function that takes the shared arguments, and gives no table."""
+
+    @functools.wraps(function)
+    def public_function(*args, **kwargs):
+        refuse_unknown(public_function, unshared(**kwargs))
+        return function(*args, **kwargs)
+
+    document(public_function)
+    return public_function
+
+
+def _delivered(plan: pl.LazyFrame, frame: Frame, options: Mapping[str, Any]) -> Any:
+    """A LazyFrame for a LazyFrame, and a DataFrame for any other table."""
+    plan = CheckedLazyFrame.of(plan)
+    if isinstance(frame, pl.LazyFrame):
+        return plan
+    if _is_light(frame, options):
+        return plan.collect(engine="in-memory", optimizations=_WORTHWHILE)
+    return plan.collect(engine="streaming")
 
 
 def _is_light(frame: pl.DataFrame, options: Mapping[str, Any]) -> bool:
@@ -84,37 +123,6 @@ def received(given: Any, options: Options) -> tuple[Frame, Options]:
         covariates = keeping_categories(censoring.covariates, given, frame)
         options = cast(Options, {**options, "censoring": Cox(covariates)})
     return frame, options
-
-
-def takes_vocabulary(function: Callable[..., Any]) -> Any:
-    """Spell out `**options` in a function's signature and help, and refuse unknown arguments."""
-    signature = inspect.signature(function)
-    if "options" not in signature.parameters:
-        return function
-    spelled = spelled_out(function, DEFAULTS)
-
-    @functools.wraps(function)
-    def checked(*args: Any, **kwargs: Any) -> Any:
-        for name in kwargs.keys() - spelled.parameters.keys():
-            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
-        return function(*args, **kwargs)
-
-    vars(checked)["__signature__"] = spelled
-    vocabulary = inspect.cleandoc(f"\n    {Vocabulary.__doc__}")
-    checked.__doc__ = f"{inspect.getdoc(function)}\n\n{vocabulary}"
-    return checked
-
-
-def spelled_out(function: Callable[..., Any], shared: Iterable[str]) -> inspect.Signature:
-    """The function's signature, with these shared arguments in place of `**options`."""
-    signature, defaults = inspect.signature(function), dict(DEFAULTS)
-    own = {name: p for name, p in signature.parameters.items() if name != "options"}
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name])
-        for name in shared
-        if name not in own
-    ]
-    return signature.replace(parameters=[*own.values(), *added])
 
 
 def finish(
