@@ -23,6 +23,7 @@ from .._vectors.sheet import Sheet
 from .._vectors.table import Table, aggregate
 from .._vectors.values import Reader, Value, Vector
 from . import checks, ids, periods, subjects, trends
+from .blocks import gathered
 
 FILL_OR_SKIP = (
     'Fill it in, or pass {@missing:"drop"} to leave such subjects out of all models, '
@@ -67,8 +68,8 @@ def read_long(
     columns |= subjects.canonical(design, {name: member.field(name) for name in design.subject})
     # One grouping takes all that is needed: beside a second, the engine would buffer every row.
     if design.periodic:
-        vectors = pl.col(*design.subject, *scores, "scored_at")
-        groups = aggregate(rows, list(design.keys), vectors, *beside).cache()
+        vectors = [*design.subject, *scores, "scored_at"]
+        groups = gathered(rows, design, vectors, beside, in_order=False)
         grouped = _by_period(groups, design, scores).cache()
         columns |= {"key": member.field("id"), "scored_at": member.field("scored_at")}
     else:

@@ -17,11 +17,11 @@ from .._base.errors import problem
 from .._input import clock
 from .._input.design import Design
 from .._input.risk import WRONG_LENGTH, Prediction
-from .._vectors.table import Table, aggregate
+from .._vectors.table import Table
 from . import feed, periods, rounding, subjects, trends
+from .blocks import gathered
 from .long import Reading, read_long
 
-_ALL_COHORTS = 2**32 - 2
 
 
 def values(design: Design) -> dict[str, Prediction]:
@@ -68,8 +68,9 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
     columns = subjects.canonical(design, {name: pl.col(name) for name in design.subject})
     vectors = [*columns, *scores, "scored_at"] if design.periodic else [*columns, *scores]
     # One grouping serves both tables, so that their vectors are in the same order.
-    grouped = aggregate(rows.with_columns(**columns), keys, pl.col(vectors), *beside)
-    blocks = grouped = grouped.cache().head(_ALL_COHORTS)
+    # A log has lost its order in the join.
+    in_order = fixed_order or design.link is None
+    blocks = grouped = gathered(rows.with_columns(**columns), design, vectors, beside, in_order=in_order)
     if design.periodic:
         blocks = periods.one_row_each(grouped, design, columns, scores).frame.cache()
     return Reading(

@@ -41,6 +41,8 @@ def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> S
         lacking = gaps.lacking(roster, scores, design)
         roster = gaps.added_to(roster, scores, design)
     if design.link:
+        if design.cohort_keys and not design.is_small:
+            roster = roster.in_batches(pl.col("time").list.len())
         roster = roster.join(Table(feed.first_problem(groups, design)), on=[])
     sheet, columns = _cohorts(roster, design)
     cohorts = sheet.table(columns)
