@@ -20,10 +20,9 @@ _HEXADECIMAL = r"^[0-9a-f-]{16,}$"
 
 def marks(link: Link) -> dict[str, pl.Expr]:
     """The columns that each row needs for `tallies`."""
-    calendar = link.calendar
+    calendar, entity = link.calendar, pl.struct(KEY, link.written().alias(ENTITY))
     columns = {
-        "entity": pl.struct(KEY, link.written().alias(ENTITY)),
-        "is_new_entity": pl.col(KEY).is_first_distinct(),
+        "new_entity": pl.when(pl.col(KEY).is_first_distinct()).then(entity),
         "until": calendar.in_step(calendar.end()),
     }
     if link.log.recurring is None:
@@ -35,7 +34,7 @@ def marks(link: Link) -> dict[str, pl.Expr]:
 
 def tallies(link: Link) -> list[pl.Expr]:
     """Aggregates over any group of rows."""
-    entities = pl.col("entity").filter("is_new_entity").implode(maintain_order=False)
+    entities = pl.col("new_entity").drop_nulls().implode(maintain_order=False)
     found = [entities, pl.col("until").max()]
     if link.log.recurring is None:
         found.append(pl.col("before_event", "between_events").sum())
@@ -76,7 +75,7 @@ def _spellings(entities: pl.LazyFrame, *kept: pl.Expr) -> pl.LazyFrame:
 
 
 def _unmatched(tallied: pl.LazyFrame, link: Link) -> pl.LazyFrame:
-    scored = tallied.select(pl.col("entity").explode(keep_nulls=False)).unnest("entity")
+    scored = tallied.select(pl.col("new_entity").explode(keep_nulls=False)).unnest("new_entity")
     ours = (
         _spellings(scored)
         .with_columns(
