@@ -23,7 +23,6 @@ from .blocks import gathered
 from .long import Reading, read_long
 
 
-
 def values(design: Design) -> dict[str, Prediction]:
     named = {f"value_{k}": p for k, p in enumerate(design.predictions)}
     if design.reads_curves:
@@ -70,7 +69,9 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
     # One grouping serves both tables, so that their vectors are in the same order.
     # A log has lost its order in the join.
     in_order = fixed_order or design.link is None
-    blocks = grouped = gathered(rows.with_columns(**columns), design, vectors, beside, in_order=in_order)
+    blocks = grouped = gathered(
+        rows.with_columns(**columns), design, vectors, beside, in_order=in_order
+    )
     if design.periodic:
         blocks = periods.one_row_each(grouped, design, columns, scores).frame.cache()
     return Reading(
