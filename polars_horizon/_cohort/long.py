@@ -239,7 +239,7 @@ def _for_different_subjects(design: Design) -> str:
 def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) -> Table:
     """Each block's entries in the order of the roster, with nulls for gaps."""
     if not design.is_small:
-        load = pl.col("entries").list.len() * len(scores) * design.horizons_per_score
+        load = pl.col("entries").list.len() * len(scores) * design.work_per_score
         blocks = blocks.in_batches(load)
     block = Layer(blocks, frozenset({"block"}), list(design.keys))
     cohort = Layer(roster, keys=design.keys_like("by_", "landmark"))

@@ -69,7 +69,7 @@ def one_per_row(blocks: Table, design: Design) -> Table:
 
     scores = Table(frame, frozenset(score_vectors(design)))
     if not design.long_keys and not design.is_small:
-        scores = scores.in_batches(pl.col("score").list.len() * design.horizons_per_score)
+        scores = scores.in_batches(pl.col("score").list.len() * design.work_per_score)
     scores = scores.with_columns(
         model=each(lambda p: p.model, pl.String),
         column=each(lambda p: p.column.name, pl.String),

@@ -138,9 +138,15 @@ class Design:
         return max(len(self.horizons), 1) if self.shares_scores else 1
 
     @property
+    def work_per_score(self) -> int:
+        """How many entries each score gives rise to: one at each horizon, or time of its curve."""
+        times = [len(p.curve.grid) for p in self.predictions if p.curve and self.reads_curves]
+        return self.horizons_per_score * max(times, default=1)
+
+    @property
     def is_small(self) -> bool:
         """Whether there is too little data for batches to pay."""
-        return self.most_subjects * len(self.predictions) * self.horizons_per_score < BATCH_ENTRIES
+        return self.most_subjects * len(self.predictions) * self.work_per_score < BATCH_ENTRIES
 
     @property
     def weighted(self) -> bool:
