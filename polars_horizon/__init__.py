@@ -6,7 +6,7 @@ from ._arrays.scoring import from_arrays, score
 from ._base.errors import HorizonError, horizon_errors
 from ._distribute import distribute
 from ._inference.bootstrap import Bootstrap
-from ._inference.pooling import Mean, RandomEffects
+from ._inference.pools import Folds, Imputations, Mean, RandomEffects
 from ._inference.weightings import Continuous, Discrete, EventWeighted, Piecewise, Uniform
 from ._input.censoring import ByRisk, Cox, KaplanMeier, Mature, Supplied
 from ._input.dates import Dates
@@ -34,7 +34,9 @@ __all__ = [
     "Discrete",
     "EventLog",
     "EventWeighted",
+    "Folds",
     "HorizonError",
+    "Imputations",
     "KaplanMeier",
     "Mature",
     "Mean",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from statistics import NormalDist
 
 import numpy as np
@@ -35,6 +36,7 @@ class Cell:
     controls: str = "non_cases"
     censored_at_horizon: str = "auto"
     by_risk: bool = False  # whether the calibration fits let G depend on the risk
+    grouped: bool = False  # whether the strata are groups of risk
 
     def at_risk(self, t):
         return (self.time >= t) & (True if self.entry is None else self.entry < t)
@@ -78,6 +80,19 @@ class Cell:
 
         return np.exp(z @ newton(derivatives, z.shape[1]))
 
+    @cached_property
+    def sizes(self):
+        """Each subject's stratum's share of all weight, with those lost before entry put back."""
+        sizes = np.zeros(len(self.time))
+        for s in self.strata:
+            w, free = self.weight * s, np.ones(len(self.time))
+            for u in np.unique(self.time[s & (self.event > 0)]):
+                leaving = (self.time == u) & (self.event > 0)
+                if (s & self.at_risk(u) & ~leaving).any():
+                    free[self.entry >= u] *= 1 - w @ leaving / (w @ self.at_risk(u))
+            sizes[s] = (w / free).sum()
+        return sizes * self.weight.sum() / sum(sizes[s][0] for s in self.strata)
+
     def g(self, t, *, before):
         """G(t | Z) or G(t- | Z) for every subject."""
         g = np.ones(len(self.time))
@@ -89,7 +104,7 @@ class Cell:
                         free *= 1 - w @ ((self.time == u) & (self.event > 0)) / (
                             w @ self.at_risk(u)
                         )
-                g[s] = w @ (self.at_risk(t) if before else self.event_free) / (w.sum() * free)
+                g[s] = w @ (self.at_risk(t) if before else self.event_free) / (self.sizes[s][0] * free)
             return g
         for u, leaving, at_risk in self.censorings:
             if u > t or (before and u == t):
@@ -169,7 +184,8 @@ class Cell:
         if not self.strata:
             return None
         with np.errstate(all="ignore"):
-            if name not in WITHOUT_MASSES and not all(map(self.is_followed, self.strata)):
+            unweighed = name in WITHOUT_MASSES or (name == "mean_risk" and self.entry is None)
+            if not unweighed and not all(map(self.is_followed, self.strata)):
                 return None
             value = eval(f"self.{name}({settings or ')'}")
         return None if np.isnan(value) else float(value)
@@ -224,6 +240,9 @@ class Cell:
 
     def calibration_in_the_large(self):
         return np.average(self.risk, weights=self.population) - self.observed_risk()
+
+    def mean_risk(self):
+        return np.average(self.risk, weights=self.population)
 
     def oe_ratio(self):
         return self.observed_risk() / np.average(self.risk, weights=self.population)
@@ -321,21 +340,37 @@ class Cell:
         gain = np.where(self.case, 1, -threshold / (1 - threshold))
         return self.mass @ (gain * (self.risk >= threshold)) / self.mass.sum()
 
+    def net_benefit_gain(self, threshold):
+        treat_all = 1 - (1 - self.observed_risk()) / (1 - threshold)
+        return self.net_benefit(threshold) - max(treat_all, 0)
+
     @cached_property
     def for_calibration(self):
-        """With a stratum for each group of risk, if G may depend on it."""
-        if not self.by_risk:
-            return self
-        ordered, normal = np.sort(self.risk[self.weight > 0]), NormalDist()
-        throughout = self.event_free & (True if self.entry is None else self.entry == 0)
-        followed, cuts = self.risk[throughout & (self.weight > 0)], {}
-        for k in range(1, 20):
-            cut = ordered[int(normal.cdf(1.5 * normal.inv_cdf(k / 20)) * len(ordered))]
-            if min((followed < cut).sum(), (followed >= cut).sum()) >= 10:
-                cuts.setdefault((followed < cut).sum() // 10, cut)
-        groups = np.searchsorted(list(cuts.values()), self.risk, "right")
-        rule = "control" if self.ends_at_horizon else "unknown"
-        return replace(self, stratum=groups, censored_at_horizon=rule)
+        return self.in_risk_groups() if self.by_risk else self
+
+    def in_risk_groups(self):
+        """With each stratum split into groups of risk."""
+        counted, normal = self.weight > 0, NormalDist()
+        ordered = np.sort(self.risk[counted])
+        levels = [normal.cdf(1.5 * normal.inv_cdf(k / 20)) for k in range(1, 20)]
+        cuts = [ordered[int(level * len(ordered))] for level in levels] if len(ordered) else []
+
+        def grouped(*anchors):
+            blocks = np.zeros((len(anchors), len(self.time)), dtype=int)
+            for s, cut in product(self.strata, cuts):
+                for block, anchor in zip(blocks, anchors, strict=True):
+                    risks = self.risk[s & anchor]
+                    if (risks >= cut).sum() >= 10:
+                        block[s & (self.risk >= cut)] = (risks < cut).sum() // 10
+            groups = self.stratum * 1000 + blocks.min(axis=0)
+            rule = "control" if self.ends_at_horizon else "unknown"
+            return replace(self, stratum=groups, censored_at_horizon=rule, by_risk=False, grouped=True)
+
+        if self.entry is None:
+            return grouped(self.event_free)
+        relays = grouped(self.entry == 0, self.event_free)
+        has_no_gap = all(map(relays.is_followed, relays.strata))
+        return relays if has_no_gap else grouped((self.entry == 0) & self.event_free)
 
     def logistic(self, terms, offset=0):
         mass = self.for_calibration.mass
@@ -421,10 +456,11 @@ class Cell:
         return np.average(self.gaps, weights=self.population)
 
     def gap_quantile(self, level):
-        order = np.lexsort([self.population, self.gaps.round(10)])
-        order = order[self.population[order] > 0]
-        middles = self.population[order].cumsum() - self.population[order] / 2
-        return np.interp(middles[0] + level * np.ptp(middles), middles, self.gaps[order])
+        order = np.argsort(self.gaps)
+        rows = self.population[order] / self.population[self.population > 0].min()
+        start, ends = level * (rows.sum() - 1), rows.cumsum()
+        shares = np.minimum(ends, start + 1) - np.maximum(ends - rows, start)
+        return self.gaps[order] @ shares.clip(0)
 
     def e50(self):
         return self.gap_quantile(0.5)
@@ -437,6 +473,7 @@ class Cell:
 
     def observed_in(self, members):
         own_curve = self.covariates is None and self.supplied is None and len(self.strata) == 1
+        own_curve &= not self.grouped
         rule = "control" if self.ends_at_horizon else "unknown"
         alone = replace(self, weight=self.weight * members, censored_at_horizon=rule)
         if not alone.is_followed(alone.weight > 0):
@@ -459,9 +496,9 @@ def standard_error(influence, cluster=None):
 
 
 def cell(
-    frame, risk, horizon, *, weighted=False, stratified=False, cox=False, delayed=False, **others
+    frame, risk, horizon, *, weighted=False, stratified=False, cox=False, delayed=False, grouped=False, **others
 ):
-    return Cell(
+    whole = Cell(
         time=frame["time"].to_numpy(),
         event=frame["event"].to_numpy(),
         risk=frame[risk].to_numpy(),
@@ -472,3 +509,4 @@ def cell(
         entry=frame["entry"].to_numpy() if delayed else None,
         **others,
     )
+    return whole.in_risk_groups() if grouped else whole

@@ -54,6 +54,7 @@ CLOSED_FORM = [
     *("incident_auc(window=1)", "brier", "ipa", "log_loss", "observed_risk", "oe_ratio"),
     *("calibration_in_the_large", "ece(bins=[0, 0.4, 1])", "net_benefit(threshold=0.4)"),
     *("sensitivity(threshold=0.4)", "specificity(threshold=0.4)", "flagged(threshold=0.4)"),
+    *("mean_risk", "net_benefit_gain(threshold=0.4)"),
     *BUDGETED,
 ]
 ALL = CLOSED_FORM + FITTED

@@ -9,7 +9,8 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import polars as pl
 
 from .._censoring import model_for
-from .._censoring.base import Censoring
+from .._censoring.base import Censoring, Uncensored
+from .._censoring.by_risk import by_risk
 from .._cohort.subjects import COMPETING
 from .._follow_up.follow_up import FollowUp
 from .._follow_up.inputs import Inputs
@@ -60,6 +61,22 @@ class Cells:
         """The cells that bootstrap replicates are drawn from."""
         inputs = self.follow_up.inputs
         return self if inputs.drawn is None else Cells.of(inputs._replace(drawn=None))
+
+    @cached_property
+    def for_calibration(self) -> Cells:
+        """One curve of censoring for everyone would bias a slope, so by default it is by risk."""
+        if not self.design.censoring_by_risk or self.design.by_risk:
+            return self
+        return self.weighted_by(by_risk(self.follow_up))
+
+    @cached_property
+    def with_immature(self) -> Cells:
+        """The cells of all eligible predictions, for what is known before their outcomes are."""
+        if not self.design.mature:
+            return self
+        up = FollowUp(self.follow_up.inputs)
+        up.is_mature = None
+        return Cells(Labels(up), Uncensored(up))
 
     def shared(
         self, step: Callable[Concatenate[Cells, P], T], *arguments: P.args, **named: P.kwargs

@@ -12,7 +12,7 @@ from typing import Literal
 
 import polars as pl
 
-from .._cohort.scores import PRECISIONS
+from .._cohort.rounding import PRECISIONS
 from .._vectors.formulas import positions
 from .._vectors.values import Reader, Scalar, Vector
 from .cells import Cells

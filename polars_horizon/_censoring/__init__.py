@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._follow_up.follow_up import FollowUp
 from .._input.censoring import Cox
 from .base import Censoring, Uncensored
+from .by_risk import by_risk
 from .cox import CoxModel
 from .kaplan_meier import kaplan_meier
 from .supplied import SuppliedModel
@@ -21,4 +22,6 @@ def model_for(follow_up: FollowUp) -> Censoring:
         return TrainedModel(follow_up)
     if isinstance(design.censoring, Cox):
         return CoxModel(follow_up)
+    if design.by_risk:
+        return by_risk(follow_up)
     return kaplan_meier(follow_up, follow_up.strata)

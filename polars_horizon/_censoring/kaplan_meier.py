@@ -17,7 +17,7 @@ from .._follow_up.mass import Mass
 from .._follow_up.risk_sets import RiskSets
 from .._vectors.formulas import from_here_on, ratio, within
 from .._vectors.sheet import Sheet
-from .._vectors.values import Formula, Reader, Scalar, Vector
+from .._vectors.values import Formula, Reader, Scalar, Value, Vector
 from .base import Censoring
 
 
@@ -67,7 +67,7 @@ class KaplanMeierModel(Censoring):
     def __init__(self, follow_up: FollowUp, strata: Vector | None) -> None:
         super().__init__(follow_up)
         self.strata = strata
-        self._fit = ProductLimit(
+        self.fit = ProductLimit(
             self.sheet, follow_up.risk_sets, self._leaves, follow_up.weight, strata
         )
         self._weigh()
@@ -76,7 +76,7 @@ class KaplanMeierModel(Censoring):
         return c[self.follow_up.fate] == CENSORED
 
     def _weigh(self) -> None:
-        up, fit = self.follow_up, self._fit
+        up, fit = self.follow_up, self.fit
         self.g = fit.curve
         if self.strata is None:
             self.g_horizon = self.sheet.scalar(
@@ -98,38 +98,36 @@ class KaplanMeierModel(Censoring):
 
     def estimation(self, through_g: Vector) -> Formula | None:
         later = self.sheet.vector(
-            lambda c: self._until_horizon(c, self._fit.within(c, from_here_on, c[through_g]))
+            lambda c: self._until_horizon(c, self.fit.within(c, from_here_on, c[through_g]))
         )
-        return lambda c: self._fit.influence(c, later)
+        return lambda c: self.fit.influence(c, later)
 
 
 class DelayedEntryModel(KaplanMeierModel):
-    """With S the curve of any event, Y the weight at risk and W all weight, 1 / G is W S / Y."""
+    """With S the curve of any event, Y the weight at risk and N the `size`, 1 / G is N S / Y."""
 
     def _leaves(self, c: Reader) -> pl.Expr:
         return c[self.follow_up.fate] != CENSORED
 
     def _total(self, c: Reader, values: pl.Expr) -> pl.Expr:
-        return self._fit.within(c, pl.Expr.sum, values)
+        return self.fit.within(c, pl.Expr.sum, values)
 
     def _weigh(self) -> None:
-        up, fit = self.follow_up, self._fit
+        up, fit = self.follow_up, self.fit
 
         def g(c: Reader) -> pl.Expr:
             before = fit.within(c, lambda curve: curve.shift(fill_value=1.0), c[fit.curve])
-            return c[fit.at_risk] / before / self._total(c, c[up.weight])
+            return c[fit.at_risk] / before / c[self.size]
 
         def g_horizon(c: Reader) -> pl.Expr:
-            share = self._total(c, c[up.weight] * up.is_event_free(c)) / self._total(
-                c, c[up.weight]
-            )
+            share = self._total(c, c[up.weight] * up.is_event_free(c)) / c[self.size]
             seen = share / fit.after(c, up.past(c))
             return pl.when(up.has_entered(c)).then(seen).otherwise(float("inf"))
 
         self.g, self.g_horizon = self.sheet.vector(g), self.sheet.vector(g_horizon)
 
     def estimation(self, through_g: Vector) -> Formula | None:
-        up, fit = self.follow_up, self._fit
+        up, fit = self.follow_up, self.fit
         later = self.sheet.vector(
             lambda c: self._until_horizon(
                 c, fit.within(c, from_here_on, c[through_g]) - c[through_g]
@@ -139,12 +137,73 @@ class DelayedEntryModel(KaplanMeierModel):
         def influence(c: Reader) -> pl.Expr:
             through, weight, free = c[through_g], c[up.weight], up.is_event_free(c)
             of_events = self._until_horizon(c, ratio(through, c[fit.at_risk]))
-            by_total = ratio(self._total(c, through), self._total(c, weight))
             by_controls = ratio(self._total(c, through * free), self._total(c, weight * free))
             by_risk_sets = up.risk_sets.while_at_risk(c, of_events, self.strata)
-            return weight * (by_total - by_risk_sets - by_controls * free) - fit.influence(c, later)
+            by_counts = weight * (by_risk_sets + by_controls * free)
+            return self.of_sizes(c, through_g) - by_counts - fit.influence(c, later)
 
         return influence
+
+    @cached_property
+    def size(self) -> Value:
+        """Each subject's stratum's part of all weight, had nobody been lost before entering."""
+        weight = self.follow_up.weight
+        if self.strata is None:
+            return weight.total
+        stands_for = self._before_entry[0]
+        return self.sheet.vector(
+            lambda c: self._total(c, c[stands_for]) * ratio(c[weight.total], c[stands_for].sum())
+        )
+
+    @cached_property
+    def _before_entry(self) -> tuple[Vector, Vector]:
+        """How many each subject stands for, w / S(entry), and which exits that S is made of.
+
+        Events that leave nobody at risk are left out, or a later entrant would stand for everyone.
+        """
+        up, fit, sheet, strata = self.follow_up, self.fit, self.sheet, self.strata
+        assert strata is not None
+
+        def counted(c: Reader) -> pl.Expr:
+            heads = (c[up.weight] > 0).cast(pl.Float64)
+            is_last = (up.risk_sets.total(c, heads, strata) == 1) & (heads > 0) & self._leaves(c)
+            moment = c[up.time].rle_id().cast(pl.Int64) * 2**32 + c[strata]
+            return ~within(moment, pl.Expr.any, is_last) & self._leaves(c) & (heads > 0)
+
+        exits = sheet.vector(counted)
+        logs = sheet.vector(
+            lambda c: (
+                pl.when(c[exits]).then((-c[up.weight] / c[fit.at_risk]).log1p()).otherwise(0.0)
+            )
+        )
+
+        def stands_for(c: Reader) -> pl.Expr:
+            since_entry = up.risk_sets.while_at_risk(c, c[logs], strata)
+            return up.weight.times(c, (since_entry - fit.within(c, pl.Expr.cum_sum, c[logs])).exp())
+
+        return sheet.vector(stands_for), exits
+
+    def of_sizes(self, c: Reader, through_size: Vector) -> pl.Expr:
+        """Each subject's influence on a sum of the logs of the sizes, each taken so many times."""
+        up, fit, weight = self.follow_up, self.fit, self.follow_up.weight
+        by_total = c[weight] * ratio(c[through_size].sum(), c[weight.total])
+        if self.strata is None:
+            return by_total
+        stands_for, exits = self._before_entry
+
+        def pulled(c: Reader) -> pl.Expr:
+            own = ratio(self._total(c, c[through_size]), self._total(c, c[stands_for]))
+            return c[stands_for] * (own - ratio(c[through_size].sum(), c[stands_for].sum()))
+
+        pull = self.sheet.vector(pulled)
+
+        def yet_to_enter(c: Reader) -> pl.Expr:
+            waiting = fit.within(c, from_here_on, c[pull]) - up.risk_sets.total(
+                c, c[pull], self.strata
+            )
+            return waiting * c[exits]
+
+        return by_total + c[pull] + fit.influence(c, self.sheet.vector(yet_to_enter))
 
 
 def kaplan_meier(follow_up: FollowUp, strata: Vector | None) -> KaplanMeierModel:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from .._inference.bootstrap import Bootstrap
-from .._inference.pooling import Mean, RandomEffects
+from .._inference.pools import Mean, RandomEffects
 from .._inference.weightings import Discrete, EventWeighted, Piecewise, Uniform, Weighting
 from .messages import UsageError
 from .times import moment_or_none

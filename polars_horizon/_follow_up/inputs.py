@@ -14,7 +14,7 @@ from .._input.design import Design
 from .._vectors.layout import Layer
 from .._vectors.sheet import Sheet
 from .._vectors.table import Table
-from .._vectors.values import Formula, Scalar, Vector
+from .._vectors.values import Columns, Reader, Scalar, Vector
 
 HORIZON, MODEL, REPLICATE = (frozenset({axis}) for axis in ("horizon", "model", "replicate"))
 _MANY_HORIZONS = 8
@@ -23,8 +23,8 @@ _MANY_HORIZONS = 8
 class Inputs(NamedTuple):
     design: Design
     sheet: Sheet
-    cohorts: Layer
-    scores: Layer
+    cohorts: Columns
+    scores: Columns
     # The range of times, counted from entry, that are exactly at the horizon.
     cutoff_low: Scalar
     cutoff: Scalar
@@ -50,30 +50,31 @@ def laid_out(study: Study, draws: Table | None = None) -> Inputs:
     replicates = [] if draws is None else [Layer(draws, REPLICATE, [*keys, "replicate"])]
     sheet = Sheet(*replicates, *layers, cohorts)
 
-    landmark = [cohorts.scalar("landmark")] * design.has_landmark
-    origin = subjects.landmark_time(design) if landmark else pl.lit(0.0, pl.Float64)
+    def landmark(c: Reader) -> pl.Expr | None:
+        return c[cohorts.scalar("landmark")] if design.has_landmark else None
 
-    def of_keys(expression: pl.Expr, *read: Scalar) -> Scalar:
-        return sheet.of_lists(_reading(expression, read))
+    def fixed(value: float) -> Scalar:
+        return sheet.scalar(lambda c: pl.lit(value, pl.Float64))
 
-    horizon = None
-    if design.has_horizon:
-        key, number = (
-            (horizons or [scores])[0].scalar("horizon"),
-            subjects.key_as_number(design, "horizon"),
-        )
-        horizon, cutoffs = of_keys(number, key), subjects.cutoffs(design, number)
-        high = of_keys(cutoffs["cutoff"], key, *landmark)
-        low = of_keys(cutoffs["cutoff_low"], key, *landmark) if landmark else high
-    else:
-        low = high = of_keys(pl.lit(0.0 if design.binary else math.inf, pl.Float64))
-    count = replicates[0].vector("count") if replicates else None
-    return Inputs(design, sheet, cohorts, scores, low, high, of_keys(origin), horizon, count)
+    origin = fixed(0.0)
+    if design.has_landmark:
+        origin = sheet.scalar(lambda c: subjects.landmark_time(design, landmark(c)))
+    drawn = replicates[0].vector("count") if replicates else None
+    if not design.has_horizon:
+        cutoff = fixed(0.0 if design.binary else math.inf)
+        return Inputs(design, sheet, cohorts, scores, cutoff, cutoff, origin, None, drawn)
 
+    key = (horizons or [scores])[0].scalar("horizon")
 
-def _reading(expression: pl.Expr, values: tuple[Scalar, ...]) -> Formula:
-    """A formula from an expression that names its columns itself."""
-    return lambda c: [*(c[value] for value in values), expression][-1]
+    def horizon(c: Reader) -> pl.Expr:
+        return subjects.key_as_number(design, "horizon", c[key])
+
+    def cutoff_called(name: str) -> Scalar:
+        return sheet.scalar(lambda c: subjects.cutoffs(design, horizon(c), landmark(c))[name])
+
+    high = cutoff_called("cutoff")
+    low = cutoff_called("cutoff_low") if design.has_landmark else high
+    return Inputs(design, sheet, cohorts, scores, low, high, origin, sheet.scalar(horizon), drawn)
 
 
 def _horizons(study: Study) -> Layer:

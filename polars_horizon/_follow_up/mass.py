@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from .._vectors.formulas import running_total
+from .._vectors.formulas import ratio, running_total
 from .._vectors.sheet import Sheet
 from .._vectors.values import Formula, Reader, Scalar, Value, Vector, pick
 
@@ -43,6 +43,12 @@ class Mass:
         if self.is_uniform:
             return self._sheet.scalar(lambda c: c[self._stored] * c[self.size])
         return self._sheet.scalar(lambda c: c[self._stored].sum())
+
+    def typical(self, c: Reader) -> pl.Expr:
+        """The mean mass, weighted by itself. The total over this is Kish's effective number."""
+        if self.is_uniform:
+            return pl.when(c[self.size] > 0).then(c[self._stored]).otherwise(0.0)
+        return ratio(self.dot(c, c[self]), c[self.total])
 
     def times(self, c: Reader, vector: pl.Expr, per: pl.Expr | None = None) -> pl.Expr:
         """Each mass times its entry of the vector, over a scalar."""

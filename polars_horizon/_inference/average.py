@@ -15,11 +15,13 @@ from .._input import clock
 from .._metrics.base import Definition, Score, mean_loss
 from .._vectors.formulas import constant, first_of
 from .._vectors.table import Table
-from .combine import Estimates, summed
+from .combine import Estimates, combine, weighted_mean
+from .facts import WEIGHT
 from .weightings import EventWeighted, Weighting
 
 AVERAGE_KEYS = ["start", "end", "n_horizons", "weighting"]
-_AT, _WEIGHT = pl.col("horizon_at"), pl.col("time_weight")
+_AT = pl.col("horizon_at")
+_AT_ONE_HORIZON = ["n_cases", "n_controls", "n_immature"]
 
 
 def _incidence(cells: Cells) -> Score:
@@ -29,8 +31,8 @@ def _incidence(cells: Cells) -> Score:
             "Each horizon has its own mature predictions, so their observed risks need not rise. "
             "Use another {@average} than by events, or {@censoring:ph.KaplanMeier()}.",
         )
-    if cells.design.training is not None:
-        # Another cohort's G does not make this one's masses add up.
+    if cells.design.training is not None or cells.design.by_risk:
+        # Another cohort's G, or other groups at each horizon, could make the incidence fall.
         cells = cells.weighted_by(kaplan_meier(cells.follow_up, cells.follow_up.strata))
     cases, others = cells.cases.score, cells.non_cases.score
     return mean_loss(cells, lambda c: constant(1.0, c[cases]), lambda c: constant(0.0, c[others]))
@@ -57,7 +59,7 @@ def check_weighting(weighting: Any, horizon: pl.DataType) -> None:
 def weighed(
     curves: pl.LazyFrame, keys: Sequence[str], weighting: Weighting, *, durations: bool
 ) -> pl.LazyFrame:
-    """Add `time_weight`, `start`, `end` and whether each curve has `covered` the weighting."""
+    """Add `weight`, `start`, `end` and whether each curve has `covered` the weighting."""
     first, last = (None if end is None else float(clock.number(end)) for end in weighting.span())
     required = [clock.number(horizon) for horizon in weighting.required()]
     start = _AT.min() if first is None else pl.lit(first)
@@ -84,7 +86,7 @@ def weighed(
         )
     )
     curves = weighting.weigh(curves, keys, durations)
-    weightless = pl.when((_WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
+    weightless = pl.when((WEIGHT == 0).all() & (not isinstance(weighting, EventWeighted))).then(
         problem(
             "no_cohort_time_weights",
             "No cohort has time weights that total more than 0. An average over time needs at "
@@ -103,48 +105,34 @@ def _as_time(number: pl.Expr, durations: bool) -> pl.Expr:
     return clock.as_duration(number) if durations else number
 
 
-def weighted_mean() -> pl.Expr:
-    """The average of a curve. It is null if a null has weight, or if nothing has."""
-    counts, estimate = _WEIGHT > 0, pl.col("estimate")
-    known = ~_WEIGHT.has_nulls() & ~estimate.filter(counts).has_nulls() & counts.any()
-    return pl.when(known).then((estimate * _WEIGHT).filter(counts).sum() / _WEIGHT.sum())
-
-
-def averaged(
-    table: Table,
-    keys: Sequence[str],
-    weighting: Weighting,
-    facts: Sequence[str],
-    *,
-    durations: bool,
-    resampled: bool = False,
-) -> Table:
-    """One row for each curve. `facts` are columns that are the same along it."""
-    table = table.pipe(lambda curves: weighed(curves, keys, weighting, durations=durations))
-    vectors: list[str] = []
-    if "spread" in table:
-        table, vectors = _weighted_spread(table, keys, weighting, resampled)
-    covered = pl.col("covered").all()
-    # Fewer are mature at a later horizon, which does not matter if it has no weight.
-    used = (_WEIGHT > 0) | ~(_WEIGHT > 0).any()
-    sizes = [name for name in facts if name in ("n", "n_units")]
-    table = summed(
-        table,
-        keys,
-        vectors,
-        pl.when(covered).then(weighted_mean()).alias("estimate"),
-        (_WEIGHT > 0).sum().cast(pl.Int64).alias("n_horizons"),
-        ((_WEIGHT == 0).all() & ~_WEIGHT.has_nulls()).alias("weightless"),
-        *(pl.col(name).filter(used.fill_null(True)).min() for name in sizes),
-        pl.col(*(name for name in facts if name not in sizes), "start", "end").min(),
+def averaged(estimates: Estimates, weighting: Weighting, *, durations: bool) -> Estimates:
+    """One row for each curve."""
+    keys = [key for key in estimates.keys if key != "horizon"]
+    curves = estimates.table.frame.drop(_AT_ONE_HORIZON, strict=False)
+    table = Table(
+        weighed(curves, keys, weighting, durations=durations), estimates.table.vector_names
     )
-    if "added" in vectors:
-        table = table.with_lists(spread=pl.col("spread") / pl.col("added"))
-    no_events = pl.col("weightless") & isinstance(weighting, EventWeighted)
-    return table.with_columns(
-        weighting=pl.lit(weighting.describe()),
-        verdict=first_of({"no_cases": no_events, "incomplete": pl.col("estimate").is_null()}),
+    by_events = isinstance(weighting, EventWeighted)
+    if by_events and "spread" in table:
+        incidence = pl.col("incidence_spread")
+        before = incidence.shift().over(keys, order_by=_AT).fill_null(incidence * 0)
+        table = table.with_lists(added=incidence - before)
+        table = estimates.form.reweighted(table, WEIGHT, weighted_mean().over(keys), keys)
+    mean = pl.when(pl.col("covered").all()).then(weighted_mean())
+    no_events = (WEIGHT == 0).all() & ~WEIGHT.has_nulls() & by_events
+    result = combine(
+        replace(estimates, table=table),
+        ["horizon"],
+        WEIGHT,
+        same_subjects=True,
+        estimate=mean,
+        verdict=first_of({"no_cases": no_events, "incomplete": mean.is_null()}),
+        n_horizons=(WEIGHT > 0).sum().cast(pl.Int64),
+        start=pl.col("start").min(),
+        end=pl.col("end").min(),
     )
+    result = result.with_columns(weighting=pl.lit(weighting.describe()))
+    return replace(result, rest=[*AVERAGE_KEYS, *result.rest])
 
 
 def alike(estimates: Estimates, among: Sequence[str]) -> Estimates:
@@ -158,40 +146,10 @@ def alike(estimates: Estimates, among: Sequence[str]) -> Estimates:
     short = pl.any_horizontal(pl.col(name) != value for name, value in widest.items())
     if "n_horizons" in estimates.keys:
         short |= pl.col("n_horizons") < pl.col("n_horizons").max().over(group)
-    table = estimates.table.with_columns(
+    return estimates.with_columns(
         **widest,
         estimate=pl.when(~short).then("estimate"),
         verdict=pl.when(short & pl.col("estimate").is_not_null())
         .then(pl.lit("incomplete"))
         .otherwise("verdict"),
     )
-    return replace(estimates, table=table)
-
-
-def _weighted_spread(
-    table: Table, keys: Sequence[str], weighting: Weighting, resampled: bool
-) -> tuple[Table, list[str]]:
-    """Each horizon's term in the spread of the average."""
-    table = table.with_columns(
-        total_weight=_WEIGHT.sum().over(keys), mean=weighted_mean().over(keys)
-    )
-    spread, total = pl.col("spread"), pl.col("total_weight")
-    term, vectors = spread * (_WEIGHT / total), ["spread"]
-    if isinstance(weighting, EventWeighted):
-        # The weights are estimates too.
-        incidence = pl.col("incidence_spread")
-        before = incidence.shift().over(keys, order_by=_AT).fill_null(incidence * 0)
-        table = table.with_lists(added=incidence - before)
-        if resampled:
-            table = table.vectors(
-                spread=lambda c: pl.when(c.added == 0).then(0.0).otherwise(c.spread * c.added)
-            )
-            term, vectors = spread, ["spread", "added"]
-        else:
-            term += pl.col("added").list.head(spread.list.len()) * (
-                (pl.col("estimate") - pl.col("mean")) / total
-            )
-    # A horizon without weight contributes nothing, even where its estimate is undefined.
-    length = (_WEIGHT > 0).fill_null(False) * spread.list.len()
-    terms = {name: term if name == "spread" else pl.col(name) for name in vectors}
-    return table.with_lists(**{name: t.list.head(length) for name, t in terms.items()}), vectors

@@ -87,7 +87,7 @@ def draws(
         n = int(parts["cohorts"]["n"].sum())
         load = size / max(n, 1)  # scores to a subject
         step = max(_BATCH_SCORES // max(size, _LEAST_LOAD * n, 1), 1)
-        units = numbered(held, linked)
+        units = numbered(held, linked, waits=all(m.needs_outcome for m in estimator.metrics))
         results = []
         with progress("Bootstrap", options.replicates) as advance:
             for first in range(0, options.replicates, step):

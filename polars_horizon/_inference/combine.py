@@ -1,114 +1,167 @@
-"""Linear combinations of estimates, and of their spreads."""
+"""A table of estimates, and the one weighted mean that every average and pool is made of."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from .._metrics.base import Definition
 from .._vectors.formulas import first_of, positions, within
-from .._vectors.table import Table, over
-from . import freedom
-from .units import matched
+from .._vectors.table import Table, aggregate, emptied, over
+from . import facts, freedom
+from .facts import WEIGHT
+from .rows import Rows
+from .spread import INFLUENCE, Spread
+from .units import matched, merged
+
+_ESTIMATE = pl.col("estimate")
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """A table of estimates, and the keys that tell its rows apart."""
+    """A table with `estimate`, `verdict` and `facts`, and the keys that tell its rows apart.
+
+    If intervals are wanted, it has a `spread` or, once nothing needs that any more, an `se`.
+    """
 
     table: Table
+    metrics: Sequence[Definition]
     cohorts: list[str]  # rows that agree in these keys rest on the same units
     models: list[str]
-    rest: list[str]  # the horizon or the range of an average, and the metric
-    clustered: bool
-    resampled: bool
+    rest: list[str]  # the horizon or the range of an average, a curve's point, and the metric
+    form: Spread = INFLUENCE
     units: Table | None = None  # only if cohorts are yet to be combined
+    differences: bool = False
 
     @property
     def keys(self) -> list[str]:
         return [*self.cohorts, *self.models, *self.rest]
 
     @property
-    def has_influence(self) -> bool:
-        return "spread" in self.table and not self.resampled
+    def columns(self) -> list[str]:
+        return self.table.frame.collect_schema().names()
+
+    @property
+    def by_unit(self) -> bool:
+        """Whether combining cohorts means matching their units."""
+        return "spread" in self.table and not self.form.lines_up
+
+    def with_columns(self, **columns: pl.Expr) -> Estimates:
+        return replace(self, table=self.table.with_columns(**columns))
+
+    def is_metric(self, holds: Callable[[Definition], bool]) -> pl.Expr:
+        return pl.col("metric").is_in([metric.name for metric in self.metrics if holds(metric)])
+
+    def summarised(self) -> Estimates:
+        return self.with_columns(**self.form.summary()) if "spread" in self.table else self
+
+    def without_spread(self) -> Estimates:
+        frame = self.summarised().table.frame.drop(self.table.vector_names)
+        return replace(self, table=Table(frame), units=None)
 
     def between_cohorts(self) -> Estimates:
         """Averages over one range are alike, however many horizons each cohort has in it."""
         return replace(self, rest=[key for key in self.rest if key != "n_horizons"])
 
-    def on_units(self, table: Table, units: Table, keys: Sequence[str]) -> Table:
-        """Finish a combination of cohorts, given their `merged` units."""
-        if self.clustered:
-            table = freedom.combined(table.join(units.select(*keys, "overlaps"), keys))
-            table = table.pipe(lambda frame: frame.drop("overlaps"))
-        return matched(table, units, keys) if self.has_influence else table
+    def on_units(self) -> Estimates:
+        """Finish a combination of cohorts, whose spreads and `merged` units lie end to end."""
+        assert self.units is not None
+        table = matched(self.table, self.units, self.cohorts, with_spread=self.by_unit)
+        if "noise" in self.columns:
+            table = table.with_columns(df=freedom.SATTERTHWAITE)
+        return replace(self, table=table)
 
 
-def summed(table: Table, keys: Sequence[str], vectors: Sequence[str], *columns: pl.Expr) -> Table:
-    """Aggregate by keys, adding up the named vectors entry by entry."""
-    grouped = table.frame.group_by(keys).agg(
-        *columns,
-        *(pl.col(name).explode() for name in vectors),
-        *(pl.col(name).list.len().max().alias(f"{name}_width") for name in vectors),
+def combine(
+    estimates: Estimates,
+    along: Sequence[str],
+    weight: pl.Expr,
+    *,
+    same_subjects: bool,
+    **own: pl.Expr,
+) -> Estimates:
+    """The weighted mean over the keys `along`, with its spread and facts.
+
+    A term without weight adds nothing, even if it is null. Any other null, in an estimate or a
+    weight, makes the mean `incomplete`. `own` are aggregates that add to these or replace them.
+    """
+    result = replace(
+        estimates,
+        cohorts=[key for key in estimates.cohorts if key not in along],
+        rest=[key for key in estimates.rest if key not in along],
     )
-    result = Table(grouped, frozenset(vectors))
-    for name in vectors:
-        result = _folded(result, name)
-    return result
+    keys, over_cohorts = result.keys, result.cohorts != estimates.cohorts
+    table = estimates.table.with_columns(weight=weight)
+    aggregates = {
+        "estimate": weighted_mean(),
+        **facts.combined(estimates.columns, keys, along, same_subjects),
+    }
+    if over_cohorts and estimates.units is not None and "df" in aggregates and "df" not in own:
+        table = table.with_columns(**freedom.terms(estimates.form, WEIGHT))
+        aggregates |= freedom.TOTALS
+    # The weights of an average by events have a spread too, until that average is taken.
+    spreads = table.vector_names & (
+        {"spread", "incidence_spread"} if "repeat" in along else {"spread"}
+    )
+    for name in spreads:
+        term = emptied(pl.col(name), unless=(WEIGHT > 0).fill_null(False)) * WEIGHT
+        table = table.with_lists(**{name: term})
+        aggregates |= {
+            name: _end_to_end(name, along),
+            f"{name}_width": pl.col(name).list.len().max(),
+        }
+    table = Table(table.frame.group_by(keys).agg(**aggregates | own, total=WEIGHT.sum()), spreads)
+    if "verdict" not in own:
+        table = table.with_columns(verdict=first_of({"incomplete": _ESTIMATE.is_null()}))
+    for name in spreads:
+        table = table if over_cohorts and estimates.by_unit else _folded(table, name)
+        table = table.with_lists(**{name: pl.col(name) / pl.col("total")})
+    result = replace(result, table=table)
+    if not over_cohorts or estimates.units is None:
+        return result
+    units = aggregate(estimates.units.frame, result.cohorts, _end_to_end("unit", along))
+    units_table = merged(Table(units, frozenset({"unit"}))).pipe(pl.LazyFrame.cache)
+    result = replace(result, units=units_table).on_units()
+    return result if same_subjects else result.with_columns(**facts.counted_once(pl.col("distinct")))
+
+
+def equal_weights(estimates: Estimates, along: Sequence[str]) -> pl.Expr:
+    """1, or null if the mean would lack a term that other rows of the same cohorts have."""
+    keys = [key for key in estimates.keys if key not in along]
+    cohorts = [key for key in estimates.cohorts if key not in along]
+    return pl.when(pl.len().over(keys) == over(pl.struct(along).n_unique(), cohorts)).then(1.0)
+
+
+# Terms that rest on the same subjects tend to be ruled out together, so the reason is worth giving.
+SHARED_VERDICT = pl.coalesce(
+    pl.col("verdict").filter(_ESTIMATE.is_null()).min(),
+    pl.when(WEIGHT.has_nulls()).then(pl.lit("incomplete")),
+    pl.lit("ok"),
+)
+
+
+def weighted_mean(value: pl.Expr = _ESTIMATE) -> pl.Expr:
+    """Null if a null has weight, or if nothing has."""
+    counts = WEIGHT > 0
+    terms = value.filter(counts)
+    known = ~WEIGHT.has_nulls() & ~terms.has_nulls() & counts.any()
+    mean = ((value * WEIGHT).filter(counts).sum() / WEIGHT.sum()).fill_nan(None)
+    # Rounding must not take the mean of equal terms off a boundary.
+    return pl.when(known).then(mean.clip(terms.min(), terms.max()))
+
+
+def _end_to_end(vector: str, along: Sequence[str]) -> pl.Expr:
+    """Aggregate the terms' vectors into one, always in the same order."""
+    return pl.col(vector).sort_by(along).explode(keep_nulls=False)
 
 
 def _folded(table: Table, name: str) -> Table:
-    width = f"{name}_width"
-    return table.vectors(
-        **{
-            name: lambda c: within(positions(c[name]) % c[width], pl.Expr.sum, c[name]).head(
-                c[width]
-            )
-        }
+    """Add up, entry by entry, spreads of one `width` that lie end to end."""
+    rows = Rows(table)
+    spread, width = rows.given.vector(name), rows.given.scalar(f"{name}_width")
+    summed = rows.vector(
+        lambda c: within(positions(c[spread]) % c[width], pl.Expr.sum, c[spread]).head(c[width])
     )
-
-
-def end_to_end(vector: str, terms: Sequence[str]) -> pl.Expr:
-    """Aggregate the vectors of several cohorts into one, always in the same order."""
-    return pl.col(vector).sort_by(terms).explode(keep_nulls=False)
-
-
-def mean(
-    table: Table,
-    keys: Sequence[str],
-    terms: Sequence[str],
-    cohorts: Sequence[str],
-    *columns: pl.Expr,
-    by_position: bool = True,
-) -> Table:
-    """The equally weighted mean over the keys `terms`, for each value of the other `keys`.
-
-    It is `incomplete` if a term is null, or absent though other rows of its `cohorts` have it.
-    Spreads that do not line up `by_position` are left end to end.
-    """
-    estimate, n_terms = pl.col("estimate"), pl.col("n_terms")
-    table = table.with_columns(n_terms=over(pl.struct(terms).n_unique(), cohorts))
-    aggregates = [
-        pl.when(estimate.count() == n_terms.first()).then(estimate.mean()).fill_nan(None),
-        n_terms.first(),
-        *columns,
-    ]
-    vectors = sorted(table.vector_names)
-    if by_position:
-        table = summed(table, keys, vectors, *aggregates)
-    else:
-        grouped = table.frame.group_by(keys).agg(*aggregates, end_to_end("spread", terms))
-        table, vectors = Table(grouped, frozenset({"spread"})), ["spread"]
-    table = table.with_lists(**{name: pl.col(name) / n_terms for name in vectors})
-    return table.with_columns(verdict=first_of({"incomplete": estimate.is_null()}))
-
-
-def mean_of_repeats(
-    table: Table, keys: Sequence[str], cohorts: Sequence[str], facts: Sequence[str]
-) -> Table:
-    # Repeats share their outcomes, so what rules out one estimate tends to rule out all.
-    verdict = pl.col("verdict")
-    reason = verdict.filter(verdict != "ok").min().alias("reason")
-    table = mean(table, keys, ["repeat"], cohorts, reason, pl.col(facts).min())
-    return table.with_columns(verdict=pl.coalesce("reason", verdict))
+    return rows.with_values(**{name: summed})

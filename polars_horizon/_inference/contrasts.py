@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from typing import Any
@@ -19,9 +19,21 @@ from .._vectors.formulas import first_of, first_verdict
 from .._vectors.table import Table, join, over
 from . import freedom
 from .combine import Estimates
+from .spread import SPREAD
 from .units import in_label_order, merged
 
 _RANK, _ALONE = pl.col("side_rank"), pl.col("n_sides") == 1
+_ESTIMATE, _VERDICT = pl.col("estimate"), pl.col("verdict")
+_OF_A_PAIR: dict[str, Callable[..., pl.Expr]] = {
+    "size": pl.min_horizontal,
+    "fewest": pl.min_horizontal,
+    "step": pl.max_horizontal,
+    "df": pl.max_horizontal,
+    "variance": pl.sum_horizontal,
+    "noise": pl.sum_horizontal,
+}
+_COMPARED = ["estimate", "verdict", "spread", "fingerprint", *_OF_A_PAIR]
+_COUNTED = ["n", "n_cases", "n_controls", "n_dropped", "n_immature"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +44,7 @@ class Contrast:
     reference: list[Any] | None  # a value for each of them
     texts: list[pl.Expr]  # each of them as text
     across: str | None = None  # what the caller calls the keys, if they are the cohorts'
+    every_row: bool = False  # whether each side gets a row wherever the reference has one
 
     @property
     def reference_keys(self) -> list[str]:
@@ -141,16 +154,10 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
 
     So that no cohort vanishes, a side that is alone is paired with itself, as `incomplete`.
     """
-    estimates = estimates.between_cohorts() if contrast.across else estimates
+    if contrast.across:
+        estimates = _as_cohorts(estimates)
     table, sides, cohorts = estimates.table, contrast.sides, estimates.cohorts
-    units = estimates.units if contrast.across else None
-    if units is not None and estimates.has_influence:
-        table, units = in_label_order(table, units, cohorts)
-    if units is not None and "spread" in table:
-        table = _flagged_if_flat(table)
-    terms = ["n_units", *freedom.SUMS] if units is not None and estimates.clustered else []
-    if terms:
-        table = freedom.with_terms(table, resampled=estimates.resampled)
+    compared = [name for name in _COMPARED if name in estimates.columns]
     shared = [key for key in estimates.keys if key not in sides]
     ranked = table.frame.with_columns(
         side_rank=pl.struct(sides).rank("dense"),
@@ -158,7 +165,6 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         n_sides=contrast.n_sides(cohorts),
     )
     frame = guard(ranked, pl.coalesce("problem", contrast.problem(cohorts))).cache()
-    spread = ["spread"] * ("spread" in table)
 
     # A cohort that lacks a named reference still gets its rows, to say so.
     apart = contrast.apart(cohorts) if contrast.reference is None else []
@@ -166,7 +172,7 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         *apart, pl.col(*sides, "side_rank").name.prefix("reference_")
     )
     is_pair = _RANK.gt if contrast.reference is None else _RANK.ne
-    length = pl.col("spread").list.len() if spread else pl.lit(1)
+    length = SPREAD.list.len() if "spread" in table else pl.lit(1)
     ours = frame.select(*shared, *sides, _RANK, "n_sides", length=length)
     pairs = join(ours, others.unique(), apart)
     pairs = pairs.filter(is_pair(pl.col("reference_side_rank")) | _ALONE).drop("n_sides").cache()
@@ -177,59 +183,105 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         .in_batches(pl.col("length"))
         .join(Table(frame, table.vector_names), [*shared, "side_rank"])
     )
-    compared = pl.col("side_rank", "estimate", "verdict", "fingerprint", *spread, *terms)
-    theirs = frame.remove(_ALONE).select(*shared, compared.name.prefix("reference_"))
+    theirs = frame.remove(_ALONE).select(
+        *shared, pl.col("side_rank", *compared).name.prefix("reference_")
+    )
     on = [*shared, "reference_side_rank"]
     paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
 
-    difference = pl.col("estimate") - pl.col("reference_estimate")
-    # Sums that are equal on paper may differ in their last bits.
-    is_rounding = difference.abs() < 1e-14 * pl.col("estimate").abs()
-    difference = pl.when(is_rounding).then(0.0).otherwise(difference)
-    verdict, theirs_verdict = pl.col("verdict"), pl.col("reference_verdict").fill_null("incomplete")
-    # Why an estimate is null comes before why an interval is.
-    reasons = [
-        pl.when(pl.col("estimate").is_null()).then(verdict),
-        pl.when(pl.col("reference_estimate").is_null()).then(theirs_verdict),
-    ]
-    either = first_verdict([*reasons, verdict, theirs_verdict])
-    paired = paired.with_columns(
-        size=pl.col("estimate").abs(),
-        differs=pl.col("fingerprint") != pl.col("reference_fingerprint"),
-        estimate=difference.fill_nan(None),
-        verdict=first_of({"degenerate": difference.is_nan()}, unless=either),
-    )
-    if spread:
-        own, other = pl.col("spread"), pl.coalesce("reference_spread", "spread")
-        if contrast.across and estimates.has_influence:
-            paired = paired.with_lists(spread=own.list.concat(other * -1))
+    paired = paired.with_columns(**_difference(estimates, contrast, compared))
+    if "spread" in table:
+        other = pl.coalesce("reference_spread", "spread")
+        if contrast.across and estimates.by_unit:
+            paired = paired.with_lists(spread=SPREAD.list.concat(other * -1))
         else:
             # An average without any weight has no estimate, and an empty spread.
-            other = pl.when(other.list.len() == own.list.len()).then(other).otherwise(own)
-            paired = paired.with_lists(spread=own - other)
-    if terms:
-        paired = paired.with_columns(
-            n_units=pl.max_horizontal("n_units", "reference_n_units"),
-            **{name: pl.col(name) + pl.col(f"reference_{name}") for name in freedom.SUMS},
-        )
-    if units is None:
-        return replace(estimates, table=paired, models=[*sides, *contrast.reference_keys])
+            other = pl.when(other.list.len() == SPREAD.list.len()).then(other).otherwise(SPREAD)
+            paired = paired.with_lists(spread=SPREAD - other)
 
-    keys = [*cohorts, *contrast.reference_keys]
-    pairs = pairs.group_by(keys).agg(pl.col("length").max())
-    units = _units_of_pairs(units, pairs, cohorts, contrast)
-    return replace(
-        estimates, table=estimates.on_units(paired, units, keys), cohorts=keys, units=units
+    result = replace(estimates, table=paired, differences=True)
+    if not contrast.across:
+        result = replace(result, models=[*sides, *contrast.reference_keys])
+    else:
+        result = replace(result, cohorts=[*cohorts, *contrast.reference_keys])
+        if estimates.units is not None:
+            lengths = pairs.group_by(result.cohorts).agg(pl.col("length").max())
+            units = _units_of_pairs(estimates.units, lengths, cohorts, contrast)
+            result = replace(result, units=units).on_units()
+    return _with_absent_sides(result, frame, contrast, shared) if contrast.every_row else result
+
+
+def _as_cohorts(estimates: Estimates) -> Estimates:
+    """Ready each cohort to be a side."""
+    estimates = estimates.between_cohorts()
+    if estimates.units is None:
+        return estimates
+    if estimates.by_unit:
+        table, units = in_label_order(estimates.table, estimates.units, estimates.cohorts)
+        estimates = replace(estimates, table=table, units=units)
+    if "df" in estimates.columns:
+        estimates = estimates.with_columns(**freedom.terms(estimates.form, pl.lit(1.0)))
+    # A cohort without variance, as at an AUC of 1, must not pass for one that is known exactly.
+    flat = SPREAD.list.max() - SPREAD.list.min() <= 1e-12 * _ESTIMATE.abs()
+    flat &= pl.col("step").is_null()
+    return estimates.with_columns(verdict=first_of({"degenerate": flat}, unless=_VERDICT))
+
+
+def _difference(
+    estimates: Estimates, contrast: Contrast, compared: list[str]
+) -> dict[str, pl.Expr]:
+    """The estimate, verdict and facts of a row that has both its sides."""
+    theirs = pl.col("reference_estimate")
+    difference = _ESTIMATE - theirs
+    # Sums that are equal on paper may differ in their last bits.
+    difference = pl.when(difference.abs() < 1e-14 * _ESTIMATE.abs()).then(0.0).otherwise(difference)
+    their_verdict = pl.col("reference_verdict").fill_null("incomplete")
+    # Why an estimate is null comes before why an interval is.
+    reasons = [
+        pl.when(_ESTIMATE.is_null()).then(_VERDICT),
+        pl.when(theirs.is_null()).then(their_verdict),
+    ]
+    either = first_verdict([*reasons, _VERDICT, their_verdict])
+    # Models share their outcomes, so only its predictions can cost one of them its estimate.
+    lacks = _VERDICT == "incomplete" if contrast.across else _ESTIMATE.is_null()
+    columns = {
+        "estimate": difference.fill_nan(None),
+        "verdict": first_of({"degenerate": difference.is_nan()}, unless=either),
+        "magnitude": _ESTIMATE.abs(),
+        "at_fault": (lacks & theirs.is_not_null()) | _ESTIMATE.is_infinite().fill_null(False),
+    }
+    for name, rule in _OF_A_PAIR.items():
+        if name in compared:
+            columns[name] = rule(name, f"reference_{name}")
+    if "fingerprint" in compared:
+        columns["differs"] = pl.col("fingerprint") != pl.col("reference_fingerprint")
+        # An event moves both models alike, unless it can fall between their thresholds.
+        jumps = estimates.is_metric(lambda metric: metric.jumps)
+        columns["step"] = pl.when(jumps & columns["differs"]).then(columns["step"])
+    return columns
+
+
+def _with_absent_sides(
+    differences: Estimates, sides: pl.LazyFrame, contrast: Contrast, shared: list[str]
+) -> Estimates:
+    """Add an `incomplete` row wherever the reference has an estimate and another side has none."""
+    standards = sides.filter("is_reference").select(
+        *shared, pl.col(contrast.sides).name.prefix("reference_")
     )
-
-
-def _flagged_if_flat(table: Table) -> Table:
-    """A cohort without variance, as at an AUC of 1, must not pass for one that is known exactly."""
-    table = table.scalars(
-        flat=lambda c: c.spread.max() - c.spread.min() <= 1e-12 * c.estimate.abs()
+    wanted = standards.join(
+        sides.remove("is_reference").select(contrast.sides).unique(), how="cross"
     )
-    verdict = first_of({"degenerate": pl.col("flat")}, unless=pl.col("verdict"))
-    return table.with_columns(verdict=verdict)
+    keys = [*shared, *contrast.sides]
+    absent = join(wanted, sides.select(keys), keys, how="anti").with_columns(
+        **{name: pl.lit(0, pl.Int64) for name in differences.columns if name in _COUNTED},
+        spread=pl.lit([], pl.List(pl.Float64)),
+        verdict=pl.lit("incomplete"),
+        at_fault=True,
+    )
+    rows = differences.table.pipe(
+        lambda found: pl.concat([found.remove("is_reference"), absent], how="diagonal")
+    )
+    return replace(differences, table=rows)
 
 
 def _units_of_pairs(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
 from .._cells.cells import Cells
 from .._cells.influence import n_units, spread
+from .._cells.sizes import Sizes
 from .._cohort.study import Study
 from .._follow_up.inputs import laid_out
 from .._metrics.base import Definition, Score
@@ -18,39 +19,46 @@ from .._vectors.table import Table
 from .._vectors.values import Scalar, Value, Vector
 
 Columns = Callable[[Cells], Mapping[str, Scalar]]
-Uncertainty = Literal["se", "spread"] | None
+# "facts" is for the bootstrap, which brings its own spread.
+Uncertainty = Literal["se", "spread", "facts"] | None
 
 
 @dataclass(frozen=True)
 class Estimator:
     metrics: Sequence[Definition]
     # For a curve within each cell: the keys of its points, and what else they show.
-    points: Columns = lambda cells: {}
+    points: Mapping[str, Callable[[Cells], Scalar]] = field(default_factory=dict)
     details: Columns = lambda cells: {}
     # A metric whose estimate, and spread if there is one, go beside each row under its name.
     beside: Definition | None = None
+    # Whether each row gets a `fingerprint`, which is the same for identical predictions.
+    fingerprinted: bool = False
 
     def table(self, study: Study, uncertainty: Uncertainty) -> Table:
         """A row for each cell and metric, with `estimate`, `verdict`, counts and `problem`."""
-        cells = Cells.of(laid_out(study), ordered=uncertainty is not None)
-        scores = [metric.score(cells) for metric in self.metrics]
+        cells = Cells.of(laid_out(study), ordered=uncertainty in ("se", "spread"))
+        scores = [metric.score(_cells_for(metric, cells)) for metric in self.metrics]
         shared: dict[str, Value] = {**cells.counts, **self.details(cells)}
+        del shared["n"]  # which each metric gives for itself
         shared["problem"] = cells.problem(*(score.problem for score in scores))
         if (horizon := cells.follow_up.inputs.horizon) is not None:
             shared["horizon_at"] = horizon
-        if "cluster" in study.design.subject:
-            shared["n_units"] = n_units(cells)
+        if self.fingerprinted:
+            score = cells.everyone.score
+            shared["fingerprint"] = cells.scalar(lambda c: _fingerprint(c[score]))
         return self._stacked(cells, scores, shared, uncertainty)
 
     def replicates(self, study: Study, draws: Table) -> Table:
         """The estimates alone, for each `replicate` too."""
         cells = Cells.of(laid_out(study, draws))
-        return self._stacked(cells, [metric.score(cells) for metric in self.metrics], {}, None)
+        return self._stacked(
+            cells, [metric.score(_cells_for(metric, cells)) for metric in self.metrics], {}, None
+        )
 
     def _stacked(
         self, cells: Cells, scores: list[Score], shared: dict[str, Value], uncertainty: Uncertainty
     ) -> Table:
-        shared |= self.points(cells)
+        shared |= {name: point(cells) for name, point in self.points.items()}
         if self.beside is not None:
             found = _results(cells, self.beside, self.beside.score(cells), uncertainty)
             shared[self.beside.name] = found["estimate"]
@@ -76,6 +84,15 @@ class Estimator:
         return Table(frame.with_columns(metric=metric).drop("variable"), frozenset(vectors))
 
 
+def _cells_for(metric: Definition, cells: Cells) -> Cells:
+    return cells if metric.needs_outcome else cells.with_immature
+
+
+def _fingerprint(scores: pl.Expr) -> pl.Expr:
+    """Each subject's hash has an odd factor of its own, so that the order counts."""
+    return (scores.hash() * pl.int_range(1, scores.len() * 2, 2, dtype=pl.UInt64)).sum()
+
+
 def concluded(cells: Cells, score: Score) -> tuple[Scalar, Scalar]:
     """The estimate, which is null unless its verdict is "ok", and that verdict."""
     usable = cells.weighable if score.needs_masses else cells.scored
@@ -94,10 +111,15 @@ def concluded(cells: Cells, score: Score) -> tuple[Scalar, Scalar]:
 def _results(
     cells: Cells, metric: Definition, score: Score, uncertainty: Uncertainty
 ) -> dict[str, Value]:
+    cells = _cells_for(metric, cells)
     results: dict[str, Value] = dict(
         zip(("estimate", "verdict"), concluded(cells, score), strict=True)
     )
+    results["n"] = cells.counts["n"]
     if uncertainty is None:
+        return results
+    results |= _facts(cells, score)
+    if uncertainty == "facts":
         return results
     if score.se is not None and uncertainty == "se":
         return results | {"se": score.se()}
@@ -107,8 +129,31 @@ def _results(
         raise TypeError(
             f"{metric.name} gives no influence values. Set its interval to 'bootstrap'."
         )
+    elif metric.interval != "influence" and uncertainty == "se":
+        return results | {"se": cells.shared(_unknown)}
     else:
         by_unit = cells.sheet.lists(lambda c: pl.lit([], pl.List(pl.Float64)))
     if uncertainty == "spread":
         return results | {"spread": by_unit}
     return results | {"se": cells.scalar(lambda c: c[by_unit].dot(c[by_unit]).sqrt())}
+
+
+def _unknown(cells: Cells) -> Scalar:
+    return cells.scalar(lambda c: pl.lit(None, pl.Float64))
+
+
+def _facts(cells: Cells, score: Score) -> dict[str, Scalar]:
+    """How much the estimate rests on, as `facts.py` describes."""
+    sizes = cells.shared(Sizes)
+    size = cells.scalar(lambda c: (score.size or sizes.subjects.read)(c).cast(pl.Float64))
+    step, fewest = score.step, score.fewest
+    facts = {
+        "size": size,
+        "step": cells.scalar(lambda c: step(c) / c[size]) if step else cells.shared(_unknown),
+        "fewest": cells.scalar(lambda c: fewest(c).cast(pl.Float64)) if fewest else sizes.fewest,
+    }
+    if "cluster" in cells.design.subject:
+        clusters, n = n_units(cells), cells.follow_up.n_scored
+        facts["df"] = cells.scalar(lambda c: c[clusters] - 1.0)
+        facts["cluster_size"] = cells.scalar(lambda c: c[n] / c[clusters])
+    return facts

@@ -1,36 +1,24 @@
-"""Degrees of freedom for a combination of cohorts that have clusters.
-
-A row's `n_units` is one more than its degrees of freedom. In one cohort, that is the number of
-clusters scored at the horizon. A combination gets Satterthwaite's, from sums over its terms.
-"""
+"""Satterthwaite's degrees of freedom for a combination of cohorts, from sums over its terms."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from .._vectors.table import Table
+from .spread import Spread
 
-SUMS = ["variance", "noise"]
-_N, _VARIANCE = pl.col("n_units"), pl.col("variance")
-
-
-def with_terms(table: Table, *, resampled: bool) -> Table:
-    """Add each row's term in the `SUMS`."""
-    df = (_N - 1).clip(1)
-    if resampled:
-        table = table.scalars(variance=lambda c: c.spread.drop_nans().var())
-        table = table.with_columns(variance=_VARIANCE * _N / df)
-    else:
-        table = table.scalars(variance=lambda c: c.spread.dot(c.spread))
-    return table.with_columns(noise=_VARIANCE**2 / df)
+_DF, _VARIANCE, _NOISE = pl.col("df"), pl.col("variance"), pl.col("noise")
 
 
-def combined(table: Table) -> Table:
-    """Given the `SUMS`, the terms' greatest `n_units`, and whether any unit `overlaps`.
+def terms(form: Spread, coefficient: pl.Expr) -> dict[str, pl.Expr]:
+    df = _DF.clip(1)
+    variance = (coefficient * form.summary()["se"] * form.shortfall(df)) ** 2
+    return {"variance": variance, "noise": variance**2 / df}
 
-    Terms that share clusters are not independent, and get no more than the largest of them has.
-    """
-    # Rounded down, but not for the last bits of a whole number.
-    df = (_VARIANCE**2 / pl.col("noise") + 1e-6).floor().cast(pl.Int64, strict=False)
-    most = pl.when("overlaps").then(_N)
-    return table.with_columns(n_units=pl.min_horizontal(df + 1, most).fill_null(_N))
+
+TOTALS = {"variance": _VARIANCE.sum(), "noise": _NOISE.sum()}
+
+# It is rounded down, but not for the last bits of a whole number. Terms that share clusters are
+# not independent, and get no more than the greatest `df` among them.
+SATTERTHWAITE = pl.min_horizontal(
+    (_VARIANCE**2 / _NOISE + 1e-6).floor().fill_nan(None), pl.when("overlaps").then(_DF)
+).fill_null(_DF)

@@ -13,9 +13,11 @@ import polars as pl
 from .._base.errors import HorizonError, guard, problem
 from .._cohort.study import Study
 from .._metrics.base import Definition
-from .._vectors.table import Table
+from .._vectors.formulas import first_of, first_verdict
+from .._vectors.table import join
 from .combine import Estimates
 from .contrasts import Contrast
+from .intervals import FEW
 
 
 def direction(metrics: Sequence[Definition], purpose: str) -> pl.Expr:
@@ -55,53 +57,75 @@ def check_margin(margin: Any, ci: Any, reference: Any) -> None:
         )
 
 
-def fingerprints(study: Study, keys: Sequence[str]) -> tuple[Table, list[str]]:
-    """A `fingerprint` of all the predictions behind each estimate, and its keys among `keys`."""
-    design = study.design
-    held = [key for key in design.cell_keys if not (design.shares_scores and key == "horizon")]
-    on, within = [key for key in held if key in keys], [key for key in held if key not in keys]
-    each = study.scores.frame.select(*on, fingerprint=pl.struct("score", *within).hash())
-    return Table(each.group_by(on).agg(pl.col("fingerprint").bitwise_xor())), on
+def check_coverage(share: Any) -> None:
+    if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= float(share) <= 1:
+        raise HorizonError(
+            "bad_coverage",
+            "{@min_coverage} is {value!r}. Give a share from 0 to 1, such as {@min_coverage:0.95}.",
+            value=share,
+        )
 
 
-def exact_if_identical(table: Table) -> Table:
-    """Identical predictions differ by 0 in any sample, even if the metric has no interval."""
-    identical = ~pl.col("differs") & (pl.col("estimate") == 0)
-    return table.with_columns(se=pl.when(identical).then(0.0).otherwise("se"))
-
-
-def with_every_horizon(estimates: Estimates, contrast: Contrast) -> Estimates:
-    """A side without one of the reference's horizons has no row there to fail on."""
-    if "horizon" not in estimates.rest:
-        return estimates
-    curve = [key for key in estimates.keys if key not in (*contrast.sides, "horizon")]
-    sides = pl.struct(contrast.sides).n_unique()
-    lacking = contrast.is_reference() & (sides.over(*curve, "horizon") < sides.over(curve))
-    unmatched = problem(
-        "gate_lacks_horizon",
-        "Some of what is compared lacks a horizon that the {@reference} has, so {@margin} cannot "
-        "judge it there. Add those predictions, or keep only the horizons that all have.",
+def with_coverage(differences: Estimates, study: Study, contrast: Contrast) -> Estimates:
+    """Count the reference's subjects and events, and those for which each side lacks a risk."""
+    if study.lacking is None:
+        return differences
+    design, lacking = study.design, study.lacking.cache()
+    keys = [*design.cohort_keys, *design.model_keys]
+    gaps = pl.col("gaps", "event_gaps")
+    if contrast.across:
+        # Each side has its own subjects, and answers for all of them.
+        lacking = lacking.with_columns(gaps.list.head(0).name.prefix("excused_"))
+    else:
+        standard = lacking.filter(contrast.is_reference())
+        excused = standard.select(*design.cohort_keys, gaps.name.prefix("excused_"))
+        lacking = join(lacking, excused, design.cohort_keys)
+    counts = lacking.select(
+        *keys,
+        n_wanted=pl.col("n_eligible") - pl.col("excused_gaps").list.len(),
+        n_lacking=pl.col("gaps").list.set_difference("excused_gaps").list.len(),
+        events_wanted=pl.col("n_events") - pl.col("excused_event_gaps").list.len(),
+        events_lacking=pl.col("event_gaps").list.set_difference("excused_event_gaps").list.len(),
     )
-    found = pl.coalesce("problem", pl.when(lacking).then(unmatched))
-    return replace(estimates, table=estimates.table.with_columns(problem=found))
+    table = differences.table.pipe(
+        lambda rows: join(rows, counts, keys, how="left", build_side="force_right")
+    )
+    absent = (pl.col("n_lacking") == pl.col("n_wanted")) & (pl.col("n_wanted") > 0)
+    table = table.with_columns(at_fault=pl.col("at_fault") | absent.fill_null(False))
+    return replace(differences, table=table)
 
 
-def with_decision(
-    table: Table, metrics: Sequence[Definition], margin: float, *, paired: bool
-) -> Table:
-    """Add `decision` and `passes`. Only `paired` sides, which are models, can be identical."""
-    sign = direction(metrics, "A gate")
+def with_decision(differences: Estimates, margin: float, min_coverage: float) -> Estimates:
+    """Add `decision` and `passes`."""
+    columns, vetoes = differences.columns, {}
+    if "n_wanted" in columns:
+        allowed = 1 - min_coverage + 1e-12
+        # Where events are rare, a model could lose nearly all of them within its allowance.
+        vetoes["low_coverage"] = (pl.col("n_lacking") > allowed * pl.col("n_wanted")) | (
+            pl.col("events_lacking") > 2 * (allowed * pl.col("events_wanted") + 1)
+        )
+    vetoes["incomplete"] = pl.col("at_fault") & pl.col("estimate").is_finite()
+    veto = first_of(vetoes)
+
+    sign = direction(differences.metrics, "A gate")
     ends = [pl.col("lower") * sign, pl.col("upper") * sign]
     worst, best = pl.min_horizontal(ends), pl.max_horizontal(ends)
-    identical = (pl.col("estimate") == 0) & (pl.col("se") == 0) & paired
+    identical = pl.lit(False)
+    if "differs" in columns:
+        # Two perfect scores on a handful of events have no variance either.
+        same_ranks = (pl.col("se") == 0) & (pl.col("fewest") >= FEW) & pl.col("step").is_null()
+        identical = (pl.col("estimate") == 0) & (~pl.col("differs") | same_ranks)
     decision = pl.coalesce(
+        pl.when(veto != "ok").then(pl.lit("inconclusive")),
         pl.when(worst > 0).then(pl.lit("better")),
         pl.when((worst > -margin) | identical).then(pl.lit("non_inferior")),
         pl.when(best < -margin).then(pl.lit("worse")),
         pl.lit("inconclusive"),
     )
-    table = table.with_columns(decision=decision)
-    return table.with_columns(passes=pl.col("decision").is_in(["better", "non_inferior"]))
+    decided = differences.with_columns(
+        decision=decision, verdict=first_verdict([veto, pl.col("verdict")])
+    )
+    return decided.with_columns(passes=pl.col("decision").is_in(["better", "non_inferior"]))
 
 
 def not_empty(result: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,76 +1,38 @@
-"""Standard errors, confidence intervals and p-values."""
+"""Standard errors, confidence intervals and p-values.
+
+An interval is symmetric on its metric's scale. With few events that is too narrow, because a lucky
+sample also has a small standard error. So an estimate that has a `step` allows for events that were
+not seen, any other gets Student's t on its events, and a count of 0 has an exact limit.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from statistics import NormalDist
 
 import polars as pl
 
-from .._metrics.base import Definition
 from .._vectors.formulas import first_of
-from .._vectors.table import Row, Table
 from . import student
 from .bootstrap import Bootstrap
+from .combine import Estimates
 
-_ESTIMATE, _SE, _DF = pl.col("estimate"), pl.col("se"), pl.col("n_units") - 1
-_MOST_UNDEFINED = 0.05
+FEW = 20  # events. The allowance for having fewer is made in full from half of this down.
+UNSEEN = 2  # events
+
+_ESTIMATE, _SE, _DF, _STEP = pl.col("estimate"), pl.col("se"), pl.col("df"), pl.col("step")
+_VERDICT = pl.col("verdict")
 
 
 def level_of(ci: float | Bootstrap) -> float:
     return ci.level if isinstance(ci, Bootstrap) else ci
 
 
-def _is(metrics: Sequence[Definition], holds: Callable[[Definition], bool]) -> pl.Expr:
-    return pl.col("metric").is_in([metric.name for metric in metrics if holds(metric)])
-
-
-def with_standard_error(table: Table) -> Table:
-    return table.scalars(se=lambda c: c.spread.dot(c.spread).sqrt())
-
-
-def with_intervals(
-    table: Table,
-    metrics: Sequence[Definition],
-    ci: float | Bootstrap,
-    *,
-    clustered: bool,
-    differences: bool = False,
-) -> Table:
-    """Add `lower`, `upper`, `p_value` and, if the table has a `spread` instead, `se`.
-
-    A `clustered` table has `n_units`, the number of its clusters.
-    """
-    table = table.with_columns(
-        on_logit=_is(metrics, lambda m: m.scale == "logit" and not differences),
-        on_log=_is(metrics, lambda m: m.scale == "log" and not differences),
-    )
-    lacking = {"no_interval": _is(metrics, lambda m: m.interval == "none")}
-    if isinstance(ci, Bootstrap):
-        table = _percentiles(table, ci)
-        table = _widened(table, ci.level) if clustered else table
-        lacking["unstable_bootstrap"] = (
-            pl.col("defined") < (1 - _MOST_UNDEFINED) * ci.replicates - 1e-9
-        )
-    else:
-        table = with_standard_error(table) if "spread" in table else table
-        table = with_t_interval(table, ci, _DF) if clustered else _with_normal_interval(table, ci)
-        lacking["needs_bootstrap"] = _is(metrics, lambda m: m.interval == "bootstrap")
-
-    verdict = pl.col("verdict")
-    table = table.with_columns(verdict=first_of(lacking, unless=verdict))
-    # Influence values that cancel exactly on paper leave a trace of rounding.
-    rounding = 1e-12 * (pl.col("size") if differences else _ESTIMATE.abs())
-    se = pl.when(rounding < _SE).then(_SE).otherwise(0.0)
-    table = table.with_columns(se=pl.when((verdict == "ok") & _SE.is_finite()).then(se))
-    at_boundary = (pl.col("on_logit") & (_ESTIMATE >= 1)) | (
-        (pl.col("on_logit") | pl.col("on_log")) & (_ESTIMATE <= 0)
-    )
-    degenerate = at_boundary | _ESTIMATE.is_infinite() | (_SE.fill_null(0.0) == 0)
-    table = table.with_columns(verdict=first_of({"degenerate": degenerate}, unless=verdict))
-    return table.with_columns(
-        **{name: pl.when(verdict == "ok").then(name) for name in ("lower", "upper", "p_value")}
+def with_scales(estimates: Estimates) -> Estimates:
+    """Add `on_logit` and `on_log`. Differences are never transformed."""
+    plain = estimates.differences
+    return estimates.with_columns(
+        on_logit=estimates.is_metric(lambda m: m.scale == "logit" and not plain),
+        on_log=estimates.is_metric(lambda m: m.scale == "log" and not plain),
     )
 
 
@@ -89,49 +51,100 @@ def from_scale(value: pl.Expr) -> pl.Expr:
 
 # How far the estimate moves for a step on that scale.
 SLOPE = _by_scale(_ESTIMATE * (1 - _ESTIMATE), _ESTIMATE, pl.lit(1.0))
+AT_BOUNDARY = SLOPE <= 0
 
 
-def with_bounds(table: Table, margin: pl.Expr, prefix: str = "") -> Table:
-    """Add `lower` and `upper`, symmetric on the metric's scale. `margin` is in its own units."""
-    table = table.with_columns(centre=to_scale(_ESTIMATE), margin=margin / SLOPE)
-    centre, margin = pl.col("centre"), pl.col("margin")
-    bounds = {"lower": centre - margin, "upper": centre + margin}
-    return table.with_columns(**{prefix + name: from_scale(at) for name, at in bounds.items()})
+def on_scale(margin: pl.Expr, side: int) -> pl.Expr:
+    """The limit below (-1) or above (1) the estimate. `margin` is in the estimate's own units."""
+    return from_scale(to_scale(_ESTIMATE) + side * margin / SLOPE)
 
 
-def _with_normal_interval(table: Table, level: float) -> Table:
-    table = with_bounds(table, NormalDist().inv_cdf((1 + level) / 2) * _SE)
-    return table.with_columns(p_value=((_ESTIMATE / _SE).abs() / math.sqrt(2)).erfc())
+def with_intervals(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
+    """Add `se`, `lower`, `upper` and, for differences, `p_value`."""
+    level, given = level_of(ci), estimates.columns
+    estimates = with_scales(estimates.summarised())
+    lacking = {"no_interval": estimates.is_metric(lambda m: m.interval == "none")}
+    if not isinstance(ci, Bootstrap):
+        lacking["needs_bootstrap"] = estimates.is_metric(lambda m: m.interval == "bootstrap")
+    elif "unstable" in estimates.columns:
+        lacking["unstable_bootstrap"] = pl.col("unstable")
+    verdict = first_of(lacking, unless=_VERDICT)
+    # Influence values that cancel exactly on paper leave a trace of rounding.
+    rounding = 1e-12 * (pl.col("magnitude") if estimates.differences else _ESTIMATE.abs())
+    se: pl.Expr = pl.when((verdict == "ok") & _SE.is_finite()).then(
+        pl.when(rounding < _SE).then(_SE).otherwise(0.0)
+    )
+    if "differs" in given:
+        # Identical predictions differ by 0 in any sample, even if the metric has no interval.
+        se = pl.when(~pl.col("differs") & (_ESTIMATE == 0)).then(0.0).otherwise(se)
+    estimates = estimates.with_columns(
+        verdict=verdict, se=se, unit_df=_DF if "df" in given else pl.lit(math.inf)
+    )
+    estimates = _allowing_for_few_events(estimates, given)
 
+    has_width = (pl.col("wide_se") > 0) & (~AT_BOUNDARY | (pl.col("unseen") > 0))
+    usable = _SE.is_not_null() & _ESTIMATE.is_finite() & (has_width | pl.col("is_exact"))
+    verdict = first_of(
+        {"degenerate": ~usable.fill_null(False), "few_events": _DF < 1}, unless=_VERDICT
+    )
+    estimates = estimates.with_columns(verdict=verdict, critical=student.quantile(level, _DF))
 
-def with_t_interval(table: Table, level: float, df: pl.Expr, se: pl.Expr = _SE) -> Table:
-    table = with_bounds(table, student.quantile(level, df) * se)
-    return table.with_columns(p_value=student.p_value(_ESTIMATE / se, df))
-
-
-def _percentiles(table: Table, options: Bootstrap) -> Table:
-    def p_value(c: Row) -> pl.Expr:
-        tail = pl.min_horizontal((c.valid <= 0).sum(), (c.valid >= 0).sum())
-        return (2 * (tail + 1) / (c.valid.len() + 1)).clip(upper_bound=1)
-
-    return table.vectors(valid=lambda c: c.spread.drop_nans()).scalars(
-        defined=lambda c: c.valid.len(),
-        se=lambda c: c.valid.std(),
-        lower=lambda c: c.valid.quantile((1 - options.level) / 2, "linear"),
-        upper=lambda c: c.valid.quantile((1 + options.level) / 2, "linear"),
-        p_value=p_value,
+    found = limits(pl.col("critical"), pl.lit((1 - level) / 2))
+    if estimates.differences:
+        lead = (_ESTIMATE.abs() - pl.col("bias")).clip(0)
+        found["p_value"] = student.p_value(lead / pl.col("wide_se"), _DF)
+    own = estimates.form.own_limits(level) if "spread" in estimates.table else {}
+    # Percentiles are too narrow for few clusters or events, so there they reach as far as t does.
+    widened = _DF.is_finite() | (pl.col("unseen") > 0) | (pl.col("bias") > 0) | pl.col("is_exact")
+    for name in found.keys() & own.keys():
+        outer = pl.min_horizontal if name == "lower" else pl.max_horizontal
+        found[name] = outer(own[name], pl.when(widened).then(found[name]))
+    return estimates.with_columns(
+        **{n: pl.when(_VERDICT == "ok").then(v) for n, v in found.items()}
     )
 
 
-# Replicates lack the factor n / (n - 1) that influence values carry.
-UNBIASED = (pl.col("n_units") / _DF).sqrt()
-
-
-def _widened(table: Table, level: float) -> Table:
-    """Percentiles of a few clusters are far too narrow, so they reach at least as far as t does."""
-    table = table.alias(low="lower", high="upper", share="p_value")
-    return with_t_interval(table, level, _DF, _SE * UNBIASED).with_columns(
-        lower=pl.min_horizontal("lower", "low"),
-        upper=pl.max_horizontal("upper", "high"),
-        p_value=pl.max_horizontal("p_value", "share"),
+def _allowing_for_few_events(estimates: Estimates, given: list[str]) -> Estimates:
+    """Add what `limits` reads, and lower `df`."""
+    # The scale of a count already makes the allowance, apart from at its boundary.
+    is_count = estimates.is_metric(lambda m: m.is_count and not estimates.differences)
+    jumps = estimates.is_metric(lambda m: m.jumps)
+    # Only subjects on the right side of a threshold count there, and the variance shows how many.
+    events = pl.when(jumps & _STEP.is_not_null()).then((_SE / _STEP) ** 2).otherwise("fewest")
+    estimates = estimates.with_columns(
+        unseen=pl.when(~is_count).then(UNSEEN * _sparseness(events) * _STEP**2).fill_null(0.0),
+        is_exact=is_count & AT_BOUNDARY,
+        plain_se=_SE * estimates.form.shortfall(pl.col("unit_df")),
+        bias=pl.col("bias").fill_null(0.0) if "bias" in given else pl.lit(0.0),
+        # At a boundary, nothing shows how alike a cluster's subjects are, so it counts as one.
+        independent=pl.col("size") / (pl.col("cluster_size") if "cluster_size" in given else 1),
     )
+    return estimates.with_columns(
+        wide_se=(pl.col("plain_se") ** 2 + pl.col("unseen")).sqrt(),
+        df=pl.min_horizontal("unit_df", pl.when(_STEP.is_null()).then(df_on(pl.col("fewest")))),
+    )
+
+
+def _sparseness(events: pl.Expr) -> pl.Expr:
+    return (2 - 2 * events / FEW).clip(0, 1).fill_nan(None)
+
+
+def df_on(events: pl.Expr) -> pl.Expr:
+    """The degrees of freedom of a variance that rests on so many events. Enough give infinity."""
+    return (events - 1) / _sparseness(events)
+
+
+def limits(critical: pl.Expr, tail: pl.Expr) -> dict[str, pl.Expr]:
+    """`lower` and `upper` at so many standard errors, with the chance `tail` beyond each."""
+    bias, lowest = pl.col("bias"), _by_scale(pl.lit(0.0), pl.lit(0.0), pl.lit(-math.inf))
+    highest = pl.when("on_logit").then(1.0).otherwise(math.inf)
+    # Clopper and Pearson's limit for a proportion, and Garwood's for a ratio to what is expected.
+    events = -tail.log() / pl.col("independent")
+    exact = pl.when("on_logit").then(1 - (-events).exp()).otherwise(events)
+    found = {}
+    for name, side, outer in (("lower", -1, pl.min_horizontal), ("upper", 1, pl.max_horizontal)):
+        usual = pl.when(~AT_BOUNDARY).then(on_scale(critical * pl.col("plain_se") + bias, side))
+        wide = pl.when(pl.col("unseen") > 0).then(critical * pl.col("wide_se") + bias)
+        reach = pl.when("is_exact").then(exact).otherwise(wide)
+        found[name] = outer(usual, (_ESTIMATE + side * reach).clip(lowest, highest))
+    return found

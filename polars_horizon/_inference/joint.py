@@ -25,11 +25,10 @@ def jointly(
     outputs: Sequence[str],
     *,
     where: pl.Expr,
-    keep: Sequence[str],
 ) -> Table:
     """Run a step on the rows of each group `where` a condition holds. Other rows get nulls.
 
-    The result has the Float64 `outputs` and the columns to `keep`. Vectors are read in place.
+    The result has the table's scalars and the Float64 `outputs`. Vectors are read in place.
     """
 
     def run(rows: pl.DataFrame) -> pl.DataFrame:
@@ -45,9 +44,11 @@ def jointly(
                 found[name][at] = values
         return rows.select(keep).hstack(pl.DataFrame(found, nan_to_null=True))
 
-    needed = dict.fromkeys([*group, *order, *inputs, *keep, "problem"])
-    frame = guard(table.frame.select(*needed, usable=where), pl.col("problem"))
-    schema = dict(frame.select(keep).collect_schema()) | dict.fromkeys(outputs, pl.Float64())
+    scalars = {n: t for n, t in table.frame.collect_schema().items() if not t.is_nested()}
+    keep = list(scalars)
+    frame = table.frame.select(*dict.fromkeys([*keep, *inputs]), usable=where)
+    frame = guard(frame, pl.col("problem"))
+    schema = scalars | dict.fromkeys(outputs, pl.Float64())
     return Table(frame.map_batches(run, schema=schema))
 
 

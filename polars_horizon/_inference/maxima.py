@@ -11,58 +11,68 @@ import numpy as np
 
 from .._vectors.newton import Floats
 from . import student
+from .intervals import FEW, UNSEEN
 
 _SIMULATIONS = 20_000
 # The leads of all models over all others are simulated, so many models get fewer draws.
 _MOST_LEADS, _FEWEST_SIMULATIONS = 1_000_000_000, 4_000
 _BLOCK = 2_000_000  # entries that are held at once
 _NORMAL = NormalDist()
+# Fewer clusters than this make estimates look more alike than they are, and a band too narrow.
+_ENOUGH_DF = 29
 
 
 def critical_values(
-    spread: Sequence[Floats],
+    df: Floats,
+    unit_df: Floats,
+    spread: Sequence[Floats] | None = None,
     unit: Sequence[Any] | None = None,
-    n_units: Any = None,
     *,
     level: float,
-    resampled: bool,
 ) -> dict[str, Any]:
-    """How many standard errors a band spans: a quantile of the largest |Z|."""
-    covariance = _covariance(spread, resampled) if unit is None else _matched(spread, unit)
-    return {"critical": _critical(covariance, level, n_units)}
+    """How many standard errors a band spans, and the chance that this leaves in each `tail`."""
+    covariance = None
+    if spread is not None and unit_df.min() >= _ENOUGH_DF:
+        covariance = _covariance(spread) if unit is None else _matched(spread, unit)
+    return _critical(covariance, level, df)
 
 
 def standings(
     merit: Floats,
     spread: Sequence[Floats],
-    n_units: Any = None,
+    shortfall: Floats,
+    jump: Floats,
+    rival_df: Floats,
+    fingerprint: Any,
+    df: Floats,
+    unit_df: Floats,
     *,
     level: float,
-    resampled: bool,
 ) -> dict[str, Any]:
     """The band over models and, for each, the p-value that it is the best (Edwards and Hsu)."""
-    covariance = _covariance(spread, resampled)
-    df = None if n_units is None else n_units.min() - 1
-    variance = np.diag(covariance)
-    either = variance[:, None] + variance
-    apart = either - 2 * covariance
+    covariance = _covariance(spread)
+    either = np.add.outer(np.diag(covariance), np.diag(covariance))
+    apart = (either - 2 * covariance) * shortfall.max() ** 2
+    step = np.maximum.outer(jump, jump) * np.not_equal.outer(fingerprint, fingerprint)
+    apart += np.nan_to_num(UNSEEN * (2 - 2 * apart / step**2 / FEW).clip(0, 1) * step**2)
     # Models whose difference has no variance are identical, and neither leads the other.
     per_se = np.where(apart > 1e-12 * either, apart, np.inf) ** -0.5
-    if resampled and df:
-        per_se *= np.sqrt(df / (df + 1))
 
+    trusted = unit_df.min() >= _ENOUGH_DF
     count = int(np.clip(_MOST_LEADS // len(merit) ** 2, _FEWEST_SIMULATIONS, _SIMULATIONS))
-    draws = (_root(covariance) @ _normals(len(merit))[:, :count]).astype(np.float32)
+    draws = (_root(covariance) @ _normals(len(merit))[:, : count if trusted else 0]).astype(
+        np.float32
+    )
     p_best = np.ones(len(merit))
     for j, scales in enumerate(per_se):
         if (rivals := np.flatnonzero(scales)).size:
             lead = ((merit - merit[j]) * scales)[rivals].max()
-            p_best[j] = _chance_of_lead(_upper_tail(lead, df), draws, j, rivals, scales)
-    return {"critical": _critical(covariance, level, n_units), "p_best": p_best}
+            p_best[j] = _chance_of_lead(_upper_tail(lead, rival_df.min()), draws, j, rivals, scales)
+    return _critical(covariance if trusted else None, level, df) | {"p_best": p_best}
 
 
-def _upper_tail(t: float, df: int | None) -> float:
-    if df is None:
+def _upper_tail(t: float, df: float) -> float:
+    if np.isinf(df):
         return _NORMAL.cdf(-t)
     beyond = float(student.p_values(t, df)) / 2
     return beyond if t > 0 else 1 - beyond
@@ -83,20 +93,29 @@ def _chance_of_lead(single: float, draws: Any, j: int, rivals: Any, scales: Floa
     return float(np.clip(np.mean(best >= draws[j]), single, at_most))
 
 
-def _critical(covariance: Floats, level: float, n_units: Any) -> Any:
-    critical = _NORMAL.inv_cdf((1 + level) / 2)
-    varies = np.diag(covariance) > 0
-    if varies.sum() > 1:
-        se = np.sqrt(np.diag(covariance)[varies])
-        root = _root(covariance[np.ix_(varies, varies)] / np.outer(se, se))
-        blocks = np.array_split(_normals(len(se)), 1 + len(se) * _SIMULATIONS // _BLOCK, axis=1)
-        largest = np.concatenate([np.abs(root @ block).max(axis=0) for block in blocks])
-        critical = max(float(np.quantile(largest, level)), critical)
-    if n_units is None:
-        return critical
+def _critical(covariance: Floats | None, level: float, df: Floats) -> dict[str, Any]:
+    """From a quantile of the largest |Z| or, without a covariance, by Bonferroni's bound."""
+    tail = (1 - level) / 2 / len(df)
+    if covariance is not None:
+        tail = _NORMAL.cdf(-_largest(covariance, level))
+    critical = np.full(len(df), -_NORMAL.inv_cdf(tail))
     # Each row gets the quantile of its own t that leaves as much in the tails.
-    distinct, which = np.unique(n_units, return_inverse=True)
-    return student.quantile_values(1 - 2 * _NORMAL.cdf(-critical), distinct - 1)[which]
+    if (limited := np.isfinite(df)).any():
+        distinct, which = np.unique(df[limited].clip(1), return_inverse=True)
+        critical[limited] = student.quantile_values(1 - 2 * tail, distinct)[which]
+    return {"critical": critical, "tail": tail}
+
+
+def _largest(covariance: Floats, level: float) -> float:
+    single = _NORMAL.inv_cdf((1 + level) / 2)
+    varies = np.diag(covariance) > 0
+    if varies.sum() < 2:
+        return single
+    se = np.sqrt(np.diag(covariance)[varies])
+    root = _root(covariance[np.ix_(varies, varies)] / np.outer(se, se))
+    blocks = np.array_split(_normals(len(se)), 1 + len(se) * _SIMULATIONS // _BLOCK, axis=1)
+    largest = np.concatenate([np.abs(root @ block).max(axis=0) for block in blocks])
+    return max(float(np.quantile(largest, level)), single)
 
 
 @lru_cache(maxsize=1)
@@ -112,9 +131,7 @@ def _root(covariance: Floats) -> Floats:
     return root
 
 
-def _covariance(spreads: Sequence[Floats], resampled: bool) -> Floats:
-    if resampled:
-        spreads = [np.nan_to_num(s - np.nanmean(s)) / np.sqrt(len(s) - 1) for s in spreads]
+def _covariance(spreads: Sequence[Floats]) -> Floats:
     total, step = np.zeros((len(spreads),) * 2), _BLOCK // len(spreads)
     for start in range(0, len(spreads[0]), step):
         block = np.stack([spread[start : start + step] for spread in spreads])

@@ -15,16 +15,10 @@ from .._input.refusals import require_pairing
 from .._vectors.table import Table
 from .average import INCIDENCE, averaged
 from .bootstrap import Bootstrap, check_level, draws
-from .combine import mean_of_repeats
-from .estimates import Estimator, Uncertainty
+from .combine import SHARED_VERDICT, Estimates, combine, equal_weights
+from .estimates import Estimator
+from .spread import Replicates
 from .weightings import EventWeighted, Weighting
-
-
-def counts_of(design: Design, *, averaged: bool = False) -> list[str]:
-    """The counts in a result."""
-    if averaged:
-        return ["n", "n_dropped"]
-    return ["n", "n_cases", "n_controls", "n_dropped", *["n_immature"] * design.mature]
 
 
 def horizon_dtype(design: Design) -> pl.DataType:
@@ -45,22 +39,27 @@ def in_cells(
     *,
     joint: bool = False,
     linked: Sequence[str] = (),
-    points: Sequence[str] = (),
-) -> Table:
+) -> Estimates:
     """A row for each cell, point and metric, with what `with_intervals` needs if `ci` is given.
 
     Influence values are kept only for `joint` use, and otherwise give way to `se` at once.
     The bootstrap draws a unit once for all cohorts that differ only in the keys `linked`.
     """
-    if isinstance(ci, Bootstrap):
-        table, keys = estimator.table(study, None), [*study.design.cell_keys, *points, "metric"]
-        schema = table.frame.select(keys).collect_schema()
-        return table.join(draws(study, estimator, schema, ci, linked), keys)
-    uncertainty: Uncertainty = None
-    if ci is not None:
+    design = study.design
+    rest = [*design.horizon_keys, *design.keys_like("repeat"), *estimator.points, "metric"]
+
+    def of(table: Table) -> Estimates:
+        return Estimates(table, estimator.metrics, design.cohort_keys, design.model_keys, rest)
+
+    if ci is None:
+        return of(estimator.table(study, None))
+    if not isinstance(ci, Bootstrap):
         check_level(ci)
-        uncertainty = "spread" if joint else "se"
-    return estimator.table(study, uncertainty)
+        return of(estimator.table(study, "spread" if joint else "se"))
+    estimates = of(estimator.table(study, "facts"))
+    schema = estimates.table.frame.select(estimates.keys).collect_schema()
+    table = estimates.table.join(draws(study, estimator, schema, ci, linked), estimates.keys)
+    return replace(estimates, table=table, form=Replicates(ci.replicates))
 
 
 def estimated(
@@ -71,31 +70,20 @@ def estimated(
     *,
     joint: bool = False,
     linked: Sequence[str] = (),
-    points: Sequence[str] = (),
-) -> Table:
+) -> Estimates:
     """`in_cells`, and then the mean over any repeats, and any average over horizons."""
-    design, resampling = study.design, isinstance(ci, Bootstrap)
+    design = study.design
     averaging = average is not None or "repeat" in design.keys
     if ci is not None and averaging:
         require_pairing(design, "An interval for an average")
-    by_events = isinstance(average, EventWeighted)
-    if by_events:
+    if isinstance(average, EventWeighted):
         estimator = replace(estimator, beside=INCIDENCE)
-    table = in_cells(study, estimator, ci, joint=joint or averaging, linked=linked, points=points)
-    n_units = ["n_units"] * ("cluster" in design.subject)
-    facts = [*counts_of(design), "problem", *["horizon_at"] * design.has_horizon]
-
+    estimates = in_cells(study, estimator, ci, joint=joint or averaging, linked=linked)
     if "repeat" in design.keys:
-        keys = [*design.result_keys, *points, "metric"]
-        shared = [*facts, *n_units, *["incidence"] * by_events]
-        table = mean_of_repeats(table, keys, design.cohort_keys, shared)
+        weight = equal_weights(estimates, ["repeat"])
+        estimates = combine(
+            estimates, ["repeat"], weight, same_subjects=True, verdict=SHARED_VERDICT
+        )
     if average is None:
-        return table
-    return averaged(
-        table,
-        [*design.cohort_keys, *design.model_keys, "metric"],
-        average,
-        ["n", "n_dropped", "problem", *n_units],
-        durations=horizon_dtype(design) == pl.Duration,
-        resampled=resampling,
-    )
+        return estimates
+    return averaged(estimates, average, durations=horizon_dtype(design) == pl.Duration)

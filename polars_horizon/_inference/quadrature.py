@@ -69,5 +69,5 @@ def line_integrals(
         ),
     )
     area = pl.when(width > 0).then(rule(_WEIGHTS, tent)).otherwise(0.0)
-    panels = panels.select(*keys, time_weight=area, q_problem=fault)
-    return panels.group_by(keys).agg(pl.col("time_weight").sum(), pl.col("q_problem").first())
+    panels = panels.select(*keys, weight=area, q_problem=fault)
+    return panels.group_by(keys).agg(pl.col("weight").sum(), pl.col("q_problem").first())

@@ -10,17 +10,22 @@ from .._vectors.newton import Floats
 
 
 def random_effects(value: Floats, variance: Floats) -> dict[str, Any]:
-    """The REML fit, with the Hartung-Knapp standard error."""
+    """Each `weight` from the REML fit, with Hartung and Knapp's error and the model's own."""
     k = len(value)
-    if k == 1:
-        return {"mean": value[0]}
+    if k == 1 or not np.isfinite(value).all():
+        return {"weight": 1.0}
+    if not variance.any():
+        # Every cohort is at a boundary, as small ones often are, so only their scatter is known.
+        scatter = value.std(ddof=1)
+        return {"weight": 1.0, "mean_se": scatter / k**0.5, "tau": scatter, "i2": scatter > 0}
     between = _between(value, variance)
     weight = 1 / (variance + between)
     mean = value[0] + weight @ (value - value[0]) / weight.sum()
     precision = 1 / variance
     typical = (k - 1) / (precision.sum() - precision @ precision / precision.sum())
     return {
-        "mean": mean,
+        "weight": weight,
+        "model_se": weight.sum() ** -0.5,
         "mean_se": np.sqrt(weight @ (value - mean) ** 2 / (k - 1) / weight.sum()),
         "tau": np.sqrt(between),
         "i2": between / (between + typical),

@@ -1,4 +1,4 @@
-"""Student's t with whole degrees of freedom, as expressions.
+"""Student's t, as expressions, for degrees of freedom from 1 up to infinity.
 
 By Craig's form of the normal tail, the chance that |T| exceeds t is the integral over all u of
 (1 + t^2 (1 + e^2u) / df)^(-df / 2) / (pi cosh u). The integrand is smooth, so the trapezoidal rule
@@ -14,37 +14,45 @@ from typing import Any
 
 import polars as pl
 
+from .._vectors.table import emptied
+
 _STEP = 0.2
 _NODES = [k * _STEP for k in range(-125, 126)]
 _SCALES = [1 + math.exp(2 * u) for u in _NODES]
 _WEIGHTS = [_STEP / (math.pi * math.cosh(u)) for u in _NODES]
-_MOST_LISTED = 300  # degrees of freedom, beyond which a series gives the quantile
+_DEGREE = 24  # of the polynomial in 1 / df that gives a quantile to ten digits
 
 
 def p_value(t: pl.Expr, df: pl.Expr) -> pl.Expr:
     """Two-sided."""
-    logs = (pl.lit(_SCALES) * (t**2 / df)).list.eval(pl.element().log1p())
-    terms = (logs * (-df / 2)).list.eval(pl.element().exp()) * pl.lit(_WEIGHTS)
-    return terms.list.sum().clip(upper_bound=1)
+    # Only rows with finite degrees of freedom pay for the integral.
+    logs = emptied(pl.lit(_SCALES) * (t**2 / df), unless=df.is_finite())
+    terms = (logs.list.eval(pl.element().log1p()) * (-df / 2)).list.eval(pl.element().exp())
+    weights = pl.lit(_WEIGHTS).list.head(df.is_finite() * len(_WEIGHTS))
+    integral = (terms * weights).list.sum().clip(upper_bound=1)
+    return pl.when(df.is_finite()).then(integral).otherwise((t.abs() / math.sqrt(2)).erfc())
 
 
 def quantile(level: float, df: pl.Expr) -> pl.Expr:
     """What |T| stays below with chance `level`."""
-    z = NormalDist().inv_cdf((1 + level) / 2)
-    series = pl.lit(0.0)
-    for coefficient in (  # Cornish and Fisher's, in powers of 1 / df
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (z**3 + z) / 4,
-    ):
-        series = (series + coefficient) / df
-    return df.replace_strict(range(1, _MOST_LISTED + 1), _listed(level), default=z + series)
+    x, log = 2 / df - 1, pl.lit(0.0)
+    for coefficient in _polynomial(level):
+        log = log * x + coefficient
+    return (
+        pl.when(df.is_infinite()).then(NormalDist().inv_cdf((1 + level) / 2)).otherwise(log.exp())
+    )
 
 
 @lru_cache(maxsize=16)
-def _listed(level: float) -> list[float]:
-    return list(map(float, quantile_values(level, range(1, _MOST_LISTED + 1))))
+def _polynomial(level: float) -> list[float]:
+    """The log of the quantile in powers of 2 / df - 1, from the highest down."""
+    import numpy as np
+    from numpy.polynomial import chebyshev
+
+    series = chebyshev.chebinterpolate(
+        lambda x: np.log(quantile_values(level, 2 / (x + 1))), _DEGREE
+    )
+    return list(map(float, chebyshev.cheb2poly(series)[::-1]))
 
 
 def p_values(t: Any, df: Any) -> Any:

@@ -15,39 +15,41 @@ from .._cohort.study import Study
 from .._follow_up.inputs import laid_out
 from .._input.design import Design
 from .._vectors.formulas import positions, running_total
-from .._vectors.table import Row, Table, aggregate, emptied, over
+from .._vectors.table import Table, aggregate, emptied, join, over
+from .._vectors.values import Reader, Vector
+from .rows import Rows
 
 
-def identity(c: Row, design: Design) -> pl.Expr:
+def identity(cohorts: Rows, design: Design) -> Vector:
     """The unit of each of a cohort's subjects, named as it is in any other cohort."""
+    given = cohorts.given
     for name in ("cluster", "id"):
         if name in design.subject:
-            return c[name]
+            return given.vector(name)
     # Listed landmarks take their subjects from the same rows. Other cohorts are disjoint.
-    return pl.struct(
-        c.order.alias("order"), *(c[key].alias(key) for key in design.keys_like("by_"))
-    )
+    parts = [given.vector("order"), *map(given.scalar, design.keys_like("by_"))]
+    return cohorts.vector(lambda c: pl.struct(c[part].alias(part.name) for part in parts))
 
 
 def labelled(study: Study) -> Table:
     """The units of each cohort. Labels of 64 bits are too many for a chance match to matter."""
+    cohorts, unit = Rows(study.cohorts), pl.element()
+    if "cluster" in study.design.subject:
+        unit = unit.unique().sort()
+    labels = cohorts.mapped(identity(cohorts, study.design), unit.hash())
+    return cohorts.with_values(unit=labels).select(*study.design.cohort_keys, "unit")
 
-    def label(c: Row) -> pl.Expr:
-        unit = identity(c, study.design)
-        return (unit.unique().sort() if "cluster" in study.design.subject else unit).hash()
 
-    return study.cohorts.vectors(unit=label).select(*study.design.cohort_keys, "unit")
-
-
-def numbered(study: Study, linked: Sequence[str]) -> pl.DataFrame:
+def numbered(study: Study, linked: Sequence[str], *, waits: bool = True) -> pl.DataFrame:
     """For the bootstrap: each subject's `unit`, as one of the `drawn_from` that it draws together.
 
     Those are the units of all cohorts that differ only in the keys `linked`, if they are scored at
     some horizon. Their numbers do not depend on the order of the rows.
+    `waits` is whether every metric waits for predictions to mature.
     """
     design, keys = study.design, study.design.cohort_keys
-    units = _with_scored(study).vectors(unit=lambda c: identity(c, design))
-    units = units.select(*keys, "unit", "scored")
+    cohorts = Rows(_with_scored(study, waits=waits))
+    units = cohorts.with_values(unit=identity(cohorts, design)).select(*keys, "unit", "scored")
     together, unit = [key for key in keys if key not in linked], pl.col("unit")
     subjects = units.frame.collect().with_row_index("cohort")
     # A null id has a rank as the field of a struct, but not on its own.
@@ -61,60 +63,83 @@ def numbered(study: Study, linked: Sequence[str]) -> pl.DataFrame:
     return found.with_columns(unit.fill_null([]), pl.col("drawn_from").fill_null(1))
 
 
-def _with_scored(study: Study) -> Table:
+def _with_scored(study: Study, *, waits: bool) -> Table:
     """The cohorts, with whether each subject is `scored` at any horizon."""
-    if not study.design.mature:
-        return study.cohorts.vectors(scored=lambda c: c.time.is_not_null())
+    if not (study.design.mature and waits):
+        return study.cohorts.with_lists(scored=pl.col("fate").list.eval(pl.element().is_not_null()))
     inputs, keys = laid_out(study), study.design.cohort_keys
     cutoffs = inputs.sheet.table({"earliest": inputs.cutoff_low}).frame
     cohorts = study.cohorts.join(Table(aggregate(cutoffs, keys, pl.col("earliest").min())), keys)
-    return cohorts.vectors(scored=lambda c: c.observable >= c.earliest)
+    rows = Rows(cohorts)
+    observable, earliest = rows.given.vector("observable"), rows.given.scalar("earliest")
+    return rows.with_values(scored=rows.vector(lambda c: c[observable] >= c[earliest]))
 
 
 def in_label_order(table: Table, units: Table, keys: Sequence[str]) -> tuple[Table, Table]:
     """Sort each cohort's labels, and its spreads with them. Two sorted cohorts merge quickly."""
-    units = units.vectors(by_label=lambda c: c.unit.arg_sort()).gather(["unit"], "by_label")
-    units = units.pipe(pl.LazyFrame.cache)
-    table = table.join(units.select(*keys, "by_label"), keys)
+    rows = Rows(units)
+    unit = rows.given.vector("unit")
+    order = rows.mapped(unit, pl.element().arg_sort())
+    units = rows.with_values(by_label=order, unit=rows.gather(unit, order)).pipe(pl.LazyFrame.cache)
+
+    rows = Rows(table.join(units.select(*keys, "by_label"), keys))
+    spread, by_label = rows.spread(), rows.given.vector("by_label")
     # A metric without influence values has an empty spread.
-    table = table.vectors(spread=lambda c: c.spread.gather(c.by_label.head(c.spread.len())))
-    return table, units.select(*keys, "unit")
+    ordered = rows.vector(lambda c: c[spread].gather(c[by_label].head(c[spread].len())))
+    return rows.with_values(spread=ordered), units.select(*keys, "unit")
 
 
 def with_overlap(units: Table) -> Table:
     """For several cohorts' labels end to end, add whether any unit `overlaps`."""
 
     def repeats(labels: pl.Expr) -> pl.Expr:
-        return labels.n_unique() < labels.len()
+        return labels.list.n_unique() < labels.list.len()
 
     # Where cohorts share many units, a few of the labels are enough to show it.
     few = pl.col("unit").list.eval(pl.when(pl.element() < 2**58).then(pl.element()))
-    units = units.with_lists(few=few.list.drop_nulls()).scalars(overlaps=lambda c: repeats(c.few))
+    units = units.with_lists(few=few.list.drop_nulls()).with_columns(
+        overlaps=repeats(pl.col("few"))
+    )
     units = units.with_lists(unsure=emptied(pl.col("unit"), unless=~pl.col("overlaps")))
-    return units.scalars(overlaps=lambda c: c.overlaps | repeats(c.unsure))
+    return units.with_columns(overlaps=pl.col("overlaps") | repeats(pl.col("unsure")))
 
 
 def merged(units: Table) -> Table:
     """Label each unit once, where several cohorts' labels are end to end, and say how."""
-    units = with_overlap(units).with_lists(
-        shared=emptied(pl.col("unit"), unless=pl.col("overlaps"))
+    rows = Rows(with_overlap(units))
+    unit, overlaps = rows.given.vector("unit"), rows.given.scalar("overlaps")
+    shared = rows.only_where(overlaps, unit)
+    by_unit = rows.vector(lambda c: c[shared].arg_sort())
+    ordered = rows.gather(shared, by_unit)
+    starts = rows.kept(
+        lambda c: pl.when(c[ordered].ne_missing(c[ordered].shift())).then(positions(c[ordered]))
     )
-    units = units.vectors(by_unit=lambda c: c.shared.arg_sort()).gather(["shared"], "by_unit")
-    units = units.vectors(
-        starts=lambda c: pl.when(c.shared.ne_missing(c.shared.shift())).then(positions(c.shared))
-    ).with_lists(starts=pl.col("starts").list.drop_nulls())
-    return units.replace_where("overlaps", unit=lambda c: c.shared.gather(c.starts))
+    distinct = rows.where(overlaps, lambda c: c[ordered].gather(c[starts]), unit)
+    return rows.with_values(unit=distinct, by_unit=by_unit, starts=starts)
 
 
-def matched(table: Table, units: Table, keys: Sequence[str]) -> Table:
-    """Sum by unit the spreads that lie end to end, as the labels of `merged` units did."""
+def matched(table: Table, units: Table, keys: Sequence[str], *, with_spread: bool) -> Table:
+    """Sum by unit the spreads that lie end to end, as the labels of `merged` units did.
 
-    def sums(c: Row) -> pl.Expr:
-        # A spread falls short where a term is absent, and the estimate is then null.
-        lacking = (c.by_unit.len().cast(pl.Int64) - c.spread.len()).clip(0)
-        totals = running_total(c.spread.extend_constant(0.0, lacking).gather(c.by_unit))
-        return totals.gather(c.starts.append(c.by_unit.len())).diff().slice(1)
+    It adds whether any unit `overlaps`, and the share of them that are `distinct`.
+    """
+    distinct = pl.when("overlaps").then(pl.col("starts").list.len() / pl.col("by_unit").list.len())
+    how = units.frame.select(*keys, "overlaps", "by_unit", "starts", distinct=distinct)
+    rows_only = table.frame.drop("overlaps", "distinct", strict=False)
+    # A gate has rows for cohorts that are absent, and so have no units.
+    joined = join(rows_only, how, keys, how="left", build_side="force_right").with_columns(
+        pl.col("overlaps").fill_null(False), pl.col("distinct").fill_null(1.0)
+    )
+    table = Table(joined, table.vector_names)
+    if with_spread:
+        rows = Rows(table)
+        spread, by_unit, starts = map(rows.given.vector, ("spread", "by_unit", "starts"))
 
-    table = table.join(units.select(*keys, "overlaps", "by_unit", "starts"), keys)
-    table = table.replace_where("overlaps", spread=sums)
-    return table.pipe(lambda frame: frame.drop("overlaps", "by_unit", "starts"))
+        def sums(c: Reader) -> pl.Expr:
+            # A spread falls short where a term is absent, and the estimate is then null.
+            lacking = (c[by_unit].len().cast(pl.Int64) - c[spread].len()).clip(0)
+            totals = running_total(c[spread].extend_constant(0.0, lacking).gather(c[by_unit]))
+            return totals.gather(c[starts].append(c[by_unit].len())).diff().slice(1)
+
+        table = rows.with_values(spread=rows.where(rows.given.scalar("overlaps"), sums, spread))
+    return table.pipe(lambda frame: frame.drop("by_unit", "starts"))

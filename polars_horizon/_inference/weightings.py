@@ -29,7 +29,7 @@ class Weighting(ABC):
 
     @abstractmethod
     def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
-        """Add `time_weight` to curves that have a row for each `horizon_at` within the keys."""
+        """Add `weight` to curves that have a row for each `horizon_at` within the keys."""
 
     def span(self) -> tuple[Moment | None, Moment | None]:
         """The first and last time covered. None stands for a curve's own first or last horizon."""
@@ -114,7 +114,7 @@ class Uniform(Weighting):
 
     def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weight = _line_weight(*_bounds(self.start, self.end))
-        return curves.with_columns(**_neighbours(keys)).with_columns(time_weight=weight)
+        return curves.with_columns(**_neighbours(keys)).with_columns(weight=weight)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class Piecewise(Weighting):
 
     def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weight = pl.sum_horizontal(w * _line_weight(*_bounds(a, b)) for a, b, w in self._pieces())
-        return curves.with_columns(**_neighbours(keys)).with_columns(time_weight=weight)
+        return curves.with_columns(**_neighbours(keys)).with_columns(weight=weight)
 
 
 @dataclass(frozen=True)
@@ -220,7 +220,7 @@ class Discrete(Weighting):
 
     def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         weights = {number(horizon): weight for horizon, weight in self.weights.items()}
-        return curves.with_columns(time_weight=_AT.replace_strict(weights, default=0.0))
+        return curves.with_columns(weight=_AT.replace_strict(weights, default=0.0))
 
 
 @dataclass(frozen=True)
@@ -236,7 +236,7 @@ class EventWeighted(Weighting):
 
     def weigh(self, curves: pl.LazyFrame, keys: Sequence[str], durations: bool) -> pl.LazyFrame:
         before = pl.col("incidence").shift(fill_value=0.0).over(keys, order_by=_AT)
-        return curves.with_columns(time_weight=pl.col("incidence") - before)
+        return curves.with_columns(weight=pl.col("incidence") - before)
 
 
 def _text(moment: Moment) -> str:

@@ -14,6 +14,7 @@ from . import (
     incident_auc,
     log_loss,
     mean_calibration,
+    net_benefit_gain,
     operating_points,
     partial_auc,
 )
@@ -35,6 +36,7 @@ METRICS.update(
         brier.IPA,
         log_loss.LOG_LOSS,
         mean_calibration.OBSERVED_RISK,
+        mean_calibration.MEAN_RISK,
         mean_calibration.IN_THE_LARGE,
         mean_calibration.OE_RATIO,
         calibration_fit.INTERCEPT,
@@ -44,5 +46,6 @@ METRICS.update(
         ici.ICI,
         *ici.QUANTILES,
         *operating_points.AT_A_POINT,
+        net_benefit_gain.NET_BENEFIT_GAIN,
     )
 )

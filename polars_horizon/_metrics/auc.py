@@ -11,6 +11,7 @@ import polars as pl
 from .._cells.cells import Cells, Influence
 from .._cells.labels import Group
 from .._cells.ranking import Ranked
+from .._cells.sizes import Sizes
 from .._vectors.formulas import share
 from .._vectors.values import Reader
 from . import auc_sweep
@@ -39,7 +40,12 @@ def _score(cells: Cells) -> Score:
             controls.mass.times(c, as_control, _divisor(c, cells, controls)),
         )
 
-    return Score(auc, one_class(cells, controls), [Influence(influence, cells.censoring)])
+    return Score(
+        auc,
+        one_class(cells, controls),
+        [Influence(influence, cells.censoring)],
+        size=cells.shared(Sizes).pairs,
+    )
 
 
 def _divisor(c: Reader, cells: Cells, group: Group) -> pl.Expr:

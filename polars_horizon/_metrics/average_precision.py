@@ -30,5 +30,6 @@ AVERAGE_PRECISION = Definition(
     "logit",
     interval="bootstrap",
     better="higher",
+    curved=True,
     needs_probability=False,
 )

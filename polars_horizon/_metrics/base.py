@@ -25,6 +25,12 @@ class Score(NamedTuple):
     needs_masses: bool = True
     problem: Scalar | None = None  # bad input that only this metric can see
     se: Callable[[], Scalar] | None = None  # for a curve, whose intervals are only pointwise
+    # For sparse data: the effective number in the denominator, by default of all subjects; how far
+    # one more event moves the numerator, if that is known; and the number that the variance rests
+    # on, by default of the cases or the non-cases.
+    size: Formula | None = None
+    step: Formula | None = None
+    fewest: Formula | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,10 @@ class Definition:
     interval: Literal["influence", "bootstrap", "none"] = "influence"
     reference_value: float | None = None  # chance or ideal, drawn in plots
     better: Literal["higher", "lower"] | None = None
+    is_count: bool = False  # a count over its `size`, which has an exact interval at a boundary
+    jumps: bool = False  # by a whole `step`, as a subject's risk crosses a threshold
+    curved: bool = False  # whether small cohorts bias it, so that their mean stays biased
+    needs_outcome: bool = True
     needs_probability: bool = True
     needs_horizon: bool = True
     needs_curves: bool = False
@@ -43,6 +53,10 @@ class Definition:
     needs_one_parameter: bool = False
     # From the parameters to columns of text that the result gains.
     notes: Callable[..., Mapping[str, str]] = lambda **parameters: {}
+
+
+def one(c: Reader) -> pl.Expr:
+    return pl.lit(1.0)
 
 
 def unsupported(cells: Cells) -> Score:

@@ -15,11 +15,12 @@ from .._base.limits import check_limit
 from .._cells.cells import Cells, Influence
 from .._cells.influence import influence
 from .._cells.ranking import Ranked, as_scores_are, from_key
+from .._cells.sizes import Sizes
 from .._censoring.kaplan_meier import kaplan_meier
 from .._vectors.formulas import or_null, positions, ratio
 from .._vectors.groups import Groups
 from .._vectors.values import Formula, Reader, Scalar, Vector
-from .base import Score
+from .base import Score, one
 
 Binning = int | tuple[float, ...]
 DEFAULT_BINS = 10
@@ -63,8 +64,9 @@ class Bins:
             lambda c: c[cuts].slice(1, c[cuts].len() - 2).search_sorted(c[score], "right")
         )
         self._groups = Groups(cells.sheet, self._bin, lambda c: c[cuts].len() - 1)
+        design = cells.design
         # Under the default censoring model, each bin gets its own curve.
-        self.has_own_curves = cells.design.plain_kaplan_meier and not cells.design.binary
+        self.has_own_curves = design.plain_kaplan_meier and not (design.binary or design.by_risk)
         own = self.has_own_curves
         self._weighted = cells.weighted_by(kaplan_meier(up, self._bin)) if own else cells
 
@@ -109,6 +111,9 @@ class Bins:
         cells, weighted, point = self._cells, self._weighted, self._cells.sheet.point
         number = point(cells.vector(lambda c: positions(c[self.observed])))
         weight, unfollowed = point(self.weight), point(self.n_unfollowed)
+        mass = weighted.weighted.mass
+        squares = self._totals(lambda c: mass.times(c, c[mass]))
+        size = point(cells.vector(lambda c: ratio(c[self._mass] ** 2, c[squares])))
 
         def pull(c: Reader) -> pl.Expr:
             """On the subject's own bin."""
@@ -131,6 +136,8 @@ class Bins:
             [Influence(of_this_bin, None if self.has_own_curves else cells.censoring)],
             needs_masses=not self.has_own_curves or cells.design.delayed,
             problem=self.problem,
+            size=size.read,
+            step=one,
         )
 
 

@@ -7,9 +7,10 @@ IPA = 1 - Brier / the Brier score of giving everyone the observed risk.
 from __future__ import annotations
 
 from .._cells.cells import Cells
+from .._cells.sizes import Sizes
 from .._vectors.values import Formula
 from .base import Definition, Score, mean_loss, one_class
-from .mean_calibration import observed_risk
+from .mean_calibration import mean_risk, observed_risk
 
 
 def _errors(cells: Cells) -> tuple[Formula, Formula]:
@@ -17,7 +18,8 @@ def _errors(cells: Cells) -> tuple[Formula, Formula]:
 
 
 def _brier(cells: Cells) -> Score:
-    return mean_loss(cells, *_errors(cells))
+    mean = cells.shared(mean_risk).estimate
+    return mean_loss(cells, *_errors(cells))._replace(step=lambda c: (1 - 2 * c[mean]).abs())
 
 
 def _ipa(cells: Cells) -> Score:
@@ -31,10 +33,12 @@ def _ipa(cells: Cells) -> Score:
         lambda c: (1 - c[ipa]) * c[risk] ** 2 - of_non_cases(c),
         per=null_loss.read,
     )
-    return Score(ipa, one_class(cells), [influence])
+    return Score(ipa, one_class(cells), [influence], size=cells.shared(Sizes).pairs)
 
 
 BRIER = Definition(
     "brier", "Brier score", lambda cells: cells.shared(_brier), "logit", better="lower"
 )
-IPA = Definition("ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher")
+IPA = Definition(
+    "ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher", curved=True
+)

@@ -16,19 +16,19 @@ from .._base.errors import HorizonError
 from .._cells.cells import Cells, Influence
 from .._cells.influence import influence
 from .._cells.labels import Scores
-from .._cells.risk_groups import by_own_risk
+from .._cells.sizes import Sizes
 from .._vectors.callbacks import each_row
 from .._vectors.formulas import ratio
 from .._vectors.values import Conditions, Reader, Scalar, Vector
 from .base import Definition, Score, one_class, unsupported
-from .mean_calibration import observed_risk
+from .mean_calibration import expected_events, observed_risk
 from .parameters import one_of
 
 Sample = tuple[Vector, Vector, Vector]  # transformed risks, outcomes and their weights
 
 
 def logistic_sample(cells: Cells) -> Sample:
-    scores, weighted = cells.everyone.scores, cells.shared(by_own_risk).weighted
+    scores, weighted = cells.everyone.scores, cells.for_calibration.weighted
     logit = cells.vector(lambda c: (c[scores.risk] / scores.complement(c)).log())
     return logit, cells.vector(cells.follow_up.is_case), weighted.mass.vector
 
@@ -92,9 +92,10 @@ def _coefficient(which: int, free_slope: bool, cells: Cells, method: str = "logi
     # Pseudo-values count as data, as in the published sandwich estimator.
     term = Influence(
         lambda c: c[cells.sheet.in_numpy(function, fit, *sample)[0]],
-        cells.shared(by_own_risk).censoring if method == "logistic" else None,
+        cells.for_calibration.censoring if method == "logistic" else None,
     )
-    return Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term])
+    size = cells.shared(Sizes).pairs if which else expected_events(cells)
+    return Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term], size=size)
 
 
 def _cox_slope(cells: Cells) -> Score:
@@ -112,7 +113,7 @@ def _cox_slope(cells: Cells) -> Score:
     slope, pull = cells.sheet.in_numpy(partial(each_row, regression.cox_slope), *inputs, outputs=2)
     estimate = cells.sheet.entry(slope, 0)
     undefined = unfit(cells, estimate, needs_variation=True)
-    return Score(estimate, undefined, [Influence(pull.read)])
+    return Score(estimate, undefined, [Influence(pull.read)], size=cells.shared(Sizes).pairs)
 
 
 INTERCEPT = Definition(
@@ -120,6 +121,7 @@ INTERCEPT = Definition(
     "Calibration intercept",
     partial(_coefficient, 0, False),
     reference_value=0,
+    curved=True,
     parameters={"method": one_of("logistic", "pseudo")},
 )
 JOINT_INTERCEPT = Definition(
@@ -127,6 +129,7 @@ JOINT_INTERCEPT = Definition(
     "Calibration intercept, with free slope",
     partial(_coefficient, 0, True),
     reference_value=0,
+    curved=True,
     parameters={"method": one_of("logistic", "pseudo")},
 )
 SLOPE = Definition(
@@ -134,5 +137,6 @@ SLOPE = Definition(
     "Calibration slope",
     partial(_coefficient, 1, True),
     reference_value=1,
+    curved=True,
     parameters={"method": one_of("logistic", "cox", "pseudo")},
 )

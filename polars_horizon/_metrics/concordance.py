@@ -15,8 +15,11 @@ from typing import NamedTuple
 import polars as pl
 
 from .._cells.cells import Cells, Influence
+from .._cells.sizes import Sizes
 from .._censoring.base import Uncensored
+from .._censoring.kaplan_meier import KaplanMeierModel
 from .._follow_up.mass import Mass
+from .._input.censoring import ByRisk
 from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar
 from . import uno_strata
@@ -46,6 +49,7 @@ def concordance(cells: Cells, kinds: Sequence[Pairs]) -> Score:
         estimate,
         lambda c: {"no_cases": c[cells.cases.total] == 0, "no_controls": c[comparable] == 0},
         [term for kind in kinds for term in _terms(kind, estimate, comparable)],
+        size=cells.shared(Sizes).pairs,
     )
 
 
@@ -120,12 +124,14 @@ def _harrell(cells: Cells) -> Score:
 
 def _uno(cells: Cells) -> Score:
     design = cells.design
-    if design.marginal or design.binary or design.mature:
+    if (design.marginal and not design.by_risk) or design.binary or design.mature:
         later = _later_pairs(cells, cells.shared(_later_subjects))
         return concordance(cells, [later, *_competing_pairs(cells)])
-    if (strata := cells.follow_up.strata) is None or design.training or design.delayed:
+    # Without a horizon, no group of risk is followed for long enough to have its own curve.
+    ungrouped = isinstance(design.censoring, ByRisk) and not design.has_horizon
+    if not isinstance(cells.censoring, KaplanMeierModel) or ungrouped:
         return unsupported(cells)
-    met = uno_strata.StratumMeetings(cells, strata)
+    met = uno_strata.StratumMeetings(cells, cells.censoring)
     score = concordance(
         cells, [Pairs(met.meetings, met.weight, met.influence), *_competing_pairs(cells)]
     )

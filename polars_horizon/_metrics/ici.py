@@ -13,9 +13,8 @@ import polars as pl
 
 from .._cells.cells import Cells, Influence
 from .._cells.influence import spread
-from .._cells.risk_groups import by_own_risk
 from .._vectors.callbacks import each_row
-from .._vectors.formulas import positions
+from .._vectors.formulas import running_total
 from .._vectors.values import Conditions, Reader, Scalar, Vector
 from .base import Definition, Score
 from .calibration_fit import logistic_sample, unfit
@@ -38,7 +37,7 @@ def curve_at(cells: Cells, risks: Vector) -> Score:
         # The curve is a function of a few coefficients, so their spreads are all that it needs.
         _, *parts = (curve, *extras) if extras else _smooth(cells, logits, True)
         slopes, pulls = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-        censoring = cells.shared(by_own_risk).censoring
+        censoring = cells.for_calibration.censoring
         spreads = [spread(cells, [Influence(pull.read, censoring)]) for pull in pulls]
 
         def variance(c: Reader) -> pl.Expr:
@@ -64,29 +63,26 @@ def _mean(cells: Cells) -> Score:
 
 
 def _sorted_gaps(cells: Cells) -> tuple[Vector, Vector]:
-    """The gaps in order, and how far along the weight each lies, from 0 to 1."""
+    """The gaps in order, and the weight up to each, in units of the lightest subject's."""
     gaps, mass = cells.shared(_gaps)[0], cells.population.mass
-    # Equal risks may get gaps that differ in their last bits, which must not decide their order.
-    everyone = cells.vector(lambda c: positions(c[gaps]).sort_by(c[gaps].round(10), c[mass]))
-    order = cells.vector(lambda c: c[everyone].filter(c[mass].gather(c[everyone]) > 0))
+    order = cells.vector(lambda c: c[gaps].arg_sort())
 
-    def middles(c: Reader) -> pl.Expr:
-        weight = c[mass].gather(c[order])
-        return weight.cum_sum() - (weight + weight.first()) / 2
+    def reached(c: Reader) -> pl.Expr:
+        return running_total(c[mass].gather(c[order]) / c[mass].filter(c[mass] > 0).min())
 
-    reached = cells.vector(middles)
-    return cells.sheet.gather(gaps, order), cells.vector(lambda c: c[reached] / c[reached].last())
+    return cells.sheet.gather(gaps, order), cells.vector(reached)
 
 
 def _quantile(level: float, cells: Cells) -> Score:
-    """With equal weights, this is the usual linear interpolation between order statistics."""
-    gaps, places = cells.shared(_sorted_gaps)
-    count = cells.scalar(lambda c: c[places].search_sorted(level, "left").first() + 1)
+    """The usual interpolation between order statistics, as if a weight were so many rows.
+
+    That is the mean gap over a stretch of the weight that is one subject long.
+    """
+    gaps, reached = cells.shared(_sorted_gaps)
 
     def interpolated(c: Reader) -> pl.Expr:
-        gap, place = (c[vector].head(c[count]).tail(2) for vector in (gaps, places))
-        back = ((place.last() - level) / (place.last() - place.first())).fill_nan(0.0)
-        return gap.last() - back * (gap.last() - gap.first())
+        within_stretch = (c[reached] - level * (c[reached].last() - 1)).clip(0, 1).diff().slice(1)
+        return c[gaps].dot(within_stretch) / within_stretch.sum()
 
     return Score(cells.scalar(interpolated), cells.shared(_gaps)[1])
 

@@ -39,6 +39,7 @@ def _score(cells: Cells, window: clock.Moment | None = None) -> Score:
 
     weight = cells.vector(in_window)
     near = cells.scalar(lambda c: c[weight].sum())
+    n_near = cells.scalar(lambda c: (c[weight] > 0).sum())
     # With delayed entry, a sum over nobody leaves a trace of rounding.
     has_partner = cells.vector(lambda c: c[meetings.met] > 1e-12 * c[meetings.met].max())
     ranked = cells.scalar(lambda c: c[weight].filter(c[has_partner]).sum())
@@ -49,6 +50,8 @@ def _score(cells: Cells, window: clock.Moment | None = None) -> Score:
         cells.scalar(lambda c: share(c[rank_sum], c[ranked])),
         lambda c: {"no_cases": c[near] == 0, "no_controls": c[ranked] == 0},
         needs_masses=False,
+        size=n_near.read,
+        fewest=n_near.read,
     )
 
 

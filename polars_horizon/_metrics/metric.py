@@ -22,7 +22,7 @@ class Metric(Definition):
     | Metric | Parameters |
     |---|---|
     | sensitivity, specificity, ppv, npv, lift, flagged, cutoff | One of `threshold`, `top` (a share of subjects), `count`, `sensitivity` and `specificity` |
-    | net_benefit | `threshold` |
+    | net_benefit, net_benefit_gain | `threshold` |
     | partial_auc | `max_fpr` |
     | calibration_slope | `method`: "logistic", "cox" or "pseudo" |
     | calibration_intercept | `method`: "logistic" or "pseudo" |

@@ -7,7 +7,7 @@ import polars as pl
 from .._cells.cells import Cells
 from .._vectors.values import Formula
 from .base import Definition, Score
-from .operating_points import _at_threshold
+from .operating_points import at_threshold
 from .parameters import PROBABILITY
 from .thresholds import MEASURES, summed
 
@@ -17,7 +17,7 @@ _FORGONE = MEASURES["net_benefit"]._replace(gain=[("cases", False)], harm=[("non
 
 
 def _score(cells: Cells, threshold: float) -> Score:
-    table = cells.shared(_at_threshold, threshold)
+    table = cells.shared(at_threshold, threshold)
     treat_all, over_none = MEASURES["treat_all"].estimate(table), MEASURES["net_benefit"]
 
     def either(forgone: Formula, benefit: Formula) -> Formula:
@@ -32,7 +32,7 @@ def _score(cells: Cells, threshold: float) -> Score:
         {part: either(nothing, slope) for part, slope in over_none.slopes(table, benefit).items()},
     )
     gain = cells.scalar(either(forgone.read, benefit.read))
-    return Score(gain, over_none.score(table).undefined, table.influence(slopes))
+    return over_none.score(table)._replace(estimate=gain, influence=table.influence(slopes))
 
 
 NET_BENEFIT_GAIN = Definition(
@@ -41,6 +41,7 @@ NET_BENEFIT_GAIN = Definition(
     _score,
     reference_value=0,
     better="higher",
+    jumps=True,
     parameters={"threshold": PROBABILITY},
     needs_one_parameter=True,
 )

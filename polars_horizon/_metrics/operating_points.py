@@ -16,6 +16,7 @@ import polars as pl
 
 from .._cells.cells import Cells
 from .._cells.ranking import Ranked, from_key, key
+from .._cells.sizes import Sizes
 from .._vectors.formulas import ratio
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Definition, Score
@@ -39,7 +40,7 @@ class _Budget(NamedTuple):
     tables: list[Confusion]  # at the budget, less the window, and plus it
 
 
-def _at_threshold(cells: Cells, threshold: float) -> Confusion:
+def at_threshold(cells: Cells, threshold: float) -> Confusion:
     return Confusion(cells, listed(cells, (threshold,)), partial(cells.sheet.entry, index=0))
 
 
@@ -105,7 +106,7 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
     """Without a measure, the cut-off itself."""
     [(kind, value)] = point.items()
     if kind == "threshold":
-        table = cells.shared(_at_threshold, value)
+        table = cells.shared(at_threshold, value)
         return measure.score(table) if measure else Score(table.threshold, influence=[])
     budget = cells.shared(_budget, kind, value)
     table, total = budget.tables[0], group(cells, budget.who).total
@@ -126,10 +127,16 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
     by_cut_off: dict[Part, Formula] = {(budget.who, side): moved(side) for side in (True, False)}
     slopes = summed(measure.slopes(table, score.estimate) if measure else {}, by_cut_off)
     empty = _IF_EMPTY.get(budget.who, "no_subjects")
-    return Score(
-        score.estimate,
-        lambda c: {empty: c[total] == 0} | score.undefined(c),
-        table.influence(slopes),
+    if measure is None:
+        mass = group(cells, budget.who).mass
+        size = cells.scalar(lambda c: cells.shared(Sizes).effective(c, c[total], mass))
+        smaller_side = cells.scalar(
+            lambda c: pl.min_horizontal(c[budget.share], 1 - c[budget.share])
+        )
+        score = score._replace(size=size.read, fewest=lambda c: c[size] * c[smaller_side])
+    return score._replace(
+        undefined=lambda c: {empty: c[total] == 0} | score.undefined(c),
+        influence=table.influence(slopes),
     )
 
 
@@ -140,6 +147,8 @@ def _definition(name: str, title: str, **facts: Any) -> Definition:
         partial(_score, MEASURES.get(name)),
         "logit",
         better="higher",
+        is_count=True,
+        jumps=True,
         needs_probability=False,
         parameters={"threshold": NUMBER, **dict.fromkeys(_BUDGETS, SHARE), "count": COUNT},
         needs_one_parameter=True,
@@ -154,12 +163,15 @@ AT_A_POINT = [
     _definition("npv", "NPV"),
     _definition("lift", "Lift", scale="log", reference_value=1),
     _definition("flagged", "Share flagged", better=None),
-    _definition("cutoff", "Cut-off", scale="identity", better=None),
+    _definition(
+        "cutoff", "Cut-off", scale="identity", better=None, is_count=False, jumps=False, curved=True
+    ),
     _definition(
         "net_benefit",
         "Net benefit",
         scale="identity",
         reference_value=0,
+        is_count=False,
         needs_probability=True,
         parameters={"threshold": PROBABILITY},
     ),

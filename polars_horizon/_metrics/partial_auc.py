@@ -9,6 +9,7 @@ import polars as pl
 
 from .._cells.cells import Cells
 from .._cells.ranking import Ranked
+from .._cells.sizes import Sizes
 from .._vectors.formulas import share
 from .._vectors.values import Reader, Vector
 from .base import Definition, Score, one_class
@@ -52,6 +53,7 @@ def _score(cells: Cells, max_fpr: float) -> Score:
         cells.scalar(lambda c: share(c[area] + (span / 2 - chance), pl.lit(span))),
         one_class(cells, cells.controls),
         [cells.by_mass(as_case, as_control, lambda c: pl.lit(span), controls=True)],
+        size=cells.shared(Sizes).pairs,
     )
 
 

@@ -14,6 +14,7 @@ import polars as pl
 from .._cells.cells import Cells, Influence
 from .._cells.labels import Group
 from .._cells.ranking import Ranked, as_scores_are, from_key, key
+from .._cells.sizes import Sizes
 from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Score
@@ -172,7 +173,14 @@ class Measure(NamedTuple):
             estimate,
             lambda c: {name: table.total(c, sum_[0]) == 0 for name, sum_ in self.factors.items()},
             table.influence(self.slopes(table, estimate)),
+            size=lambda c: self._size(c, table),
+            step=lambda c: self._odds(c, table).clip(1) if self.harm else pl.lit(1.0),
         )
+
+    def _size(self, c: Reader, table: Confusion) -> pl.Expr:
+        groups = dict.fromkeys(who for parts, _ in self.factors.values() for who, _ in parts)
+        masses = (group(table.cells, who).mass for who in groups)
+        return table.cells.shared(Sizes).effective(c, self._scale(c, table), *masses)
 
 
 def summed(*slopes: Slopes) -> dict[Part, Formula]:

@@ -12,7 +12,7 @@ import polars as pl
 from .._base.errors import HorizonError, horizon_errors
 from .._base.extras import extra
 from .._base.files import replacing
-from .._inference.pooling import Pool
+from .._inference.pools import Pool
 from .._inference.weightings import Weighting
 from .._input.columns import IntoColumn
 from .._input.risk import Risk

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._base.errors import HorizonError
-from .._inference.pooling import Pool
+from .._inference.pools import Pool
 from .._input.columns import Column, IntoColumn, Source
 from .call import Call
 

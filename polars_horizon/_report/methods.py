@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._inference.bootstrap import Bootstrap
-from .._inference.pooling import RandomEffects
+from .._inference.pools import RandomEffects
 from .._input.censoring import Cox
 from .._input.design import Design
 from .analysis import Analysis

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._base.errors import HorizonError
-from .._inference.pooling import Mean, Pool
+from .._inference.pools import Mean, Pool
 from .._inference.weightings import Weighting
 from .._input.columns import IntoColumn, named
 from .._input.resolve import resolve

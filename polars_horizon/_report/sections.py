@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from .._inference.pooling import RandomEffects
+from .._inference.pools import RandomEffects
 from .._inference.weightings import EventWeighted
 from .._plot.shapes import SHIFTS
 from .._plot.text import metric_title

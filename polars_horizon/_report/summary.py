@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._inference.pooling import RandomEffects
+from .._inference.pools import RandomEffects
 from .._plot.text import in_units, key_text
 from . import findings
 from .analysis import Analysis, net_benefit

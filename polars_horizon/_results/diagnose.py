@@ -148,7 +148,7 @@ def _with_falls(cells: Table, curve: list[str]) -> Table:
 def _flags(cells: Cells, shown: dict[str, Scalar]) -> dict[str, Scalar]:
     up, design = cells.follow_up, cells.design
     # Other models of censoring may allow for the risk through their covariates.
-    tested = isinstance(design.censoring, KaplanMeier) and not design.binary
+    tested = isinstance(design.censoring, KaplanMeier) and not (design.binary or design.by_risk)
     raised: dict[str, Formula] = {
         "few_cases": lambda c: c[shown["n_cases"]] < _FEW,
         "few_controls": lambda c: c[shown["n_controls"]] < _FEW,

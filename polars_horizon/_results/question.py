@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._base.errors import HorizonError
@@ -14,18 +14,19 @@ from .._inference.bootstrap import Bootstrap
 from .._inference.contrasts import Contrast, contrast_of
 from .._inference.linked import check_linked, cohort_keys, separated
 from .._inference.pipeline import horizon_dtype
-from .._inference.pooling import Pool, RandomEffects
+from .._inference.pools import Folds, Imputations, Mean, Pool, Pools, RandomEffects, listed
 from .._inference.weightings import Weighting
 from .._input.columns import Frame, IntoColumns, Source
 from .._input.design import Design
-from .._input.refusals import require_pairing
+from .._input.refusals import refuse_imputations, require_pairing
 from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics import Metric
+from .._metrics.base import Definition
 
 Interval = float | Bootstrap | None
 Band = bool | str | Sequence[str]
+MIN_COVERAGE = 0.95
 SHORTLIST = "Rank them by `evaluate` first, and keep the better ones."
 
 
@@ -33,16 +34,17 @@ SHORTLIST = "Rank them by `evaluate` first, and keep the better ones."
 class Question:
     """What a call asks, beyond the design of its study."""
 
-    metrics: list[Metric]
+    metrics: Sequence[Definition]
     ci: Interval
     band: Band
     average: Weighting | None
-    pool: Pool | None
+    pool: Pools
     # For `compare`.
     differences: bool = False
     reference: Any = None
     across: IntoColumns | None = None
     margin: float | None = None
+    min_coverage: float = MIN_COVERAGE
     # For `leaderboard`.
     ranked: bool = False
 
@@ -57,7 +59,8 @@ class Roles:
     """What the question does with the design's keys."""
 
     contrast: Contrast | None
-    pooled: list[str]
+    arms: list[str]  # the keys of a contrast that name models with subjects of their own
+    pooled: list[tuple[Pool, list[str]]]
     banded: list[str]
     linked: list[str]  # the keys of cohorts that any of these combine
     names: dict[str, str]
@@ -67,10 +70,17 @@ class Roles:
 def resolved(
     frame: Frame, risk: Risk, options: Vocabulary, question: Question
 ) -> tuple[Design, Roles]:
-    _check(question)
-    source, metrics, pool = Source(frame), question.metrics, question.pool
+    pools = listed(question.pool)
+    _check(question, pools)
+    source, metrics = Source(frame), question.metrics
+    model = options.get("model", "model")
+    has_model = not isinstance(model, str) or model in source.schema
+    models = [column.name for column in source.keys("model", model)] if has_model else []
     options, across = separated(source, options, "across", question.across)
-    options, pooled = separated(source, options, "pool", pool.columns if pool else None)
+    arms, named = [name for name in across if name in (*models, "model")], []
+    for pool in pools:
+        options, columns = separated(source, options, "pool", pool.columns)
+        named.append(columns)
     curves = any(metric.needs_curves for metric in metrics)
     design = resolve(
         frame,
@@ -81,18 +91,28 @@ def resolved(
         needs_horizon=any(m.needs_horizon or (curves and not m.needs_curves) for m in metrics),
         reads_curves=curves,
     )
-    across, pooled = cohort_keys(design, across), cohort_keys(design, pooled)
+    if arms and design.link:
+        design = replace(design, subject=design.subject | {"occasion": design.link.occasion()})
+    across = cohort_keys(design, across)
+    steps = [
+        (pool, cohort_keys(design, columns)) for pool, columns in zip(pools, named, strict=True)
+    ]
+    pooled = [key for _, keys in steps for key in keys]
     names = design.public_names
-    for key in set(across) & set(pooled):
-        raise HorizonError(
-            "key_twice",
-            "Column {column!r} is in both {@across} and {@pool}. Name it in only one.",
-            column=names[key],
-        )
-    listed, hidden = len({p.model for p in design.predictions}), []
+    for key in pooled:
+        if key in across or pooled.count(key) > 1:
+            raise HorizonError(
+                "key_twice",
+                "Column {column!r} is in both {@across} and {@pool}, or pooled twice. "
+                "Name it once.",
+                column=names[key],
+            )
+    for pool, keys in steps:
+        _check_pool(pool, [names[key] for key in keys], design)
+    n_listed, hidden = len({p.model for p in design.predictions}), []
     if "model" in names and "model" in (names[key] for key in across + pooled):
         # The arms of an A/B test usually share one risk column, whose name says nothing.
-        names["model"], hidden = "predictor", ["model"] * (listed == 1)
+        names["model"], hidden = "predictor", ["model"] if n_listed == 1 else []
 
     if (question.over_horizons or question.average is not None) and not design.has_horizon:
         raise HorizonError(
@@ -105,34 +125,60 @@ def resolved(
     if banded or question.ranked:
         require_pairing(design, "`band`" if banded else "`leaderboard`")
     if question.ranked:
-        check_limit("models on a leaderboard", listed, SHORTLIST)
+        check_limit("models on a leaderboard", n_listed, SHORTLIST)
 
-    contrast = contrast_of(design, across, question.reference) if question.differences else None
-    for key in contrast.sides if contrast else []:
-        several = contrast is not None and len(contrast.sides) > 1
-        names[f"reference_{key}"] = f"reference_{names[key]}" if several else "reference"
+    contrast = None
+    if question.differences:
+        contrast = contrast_of(design, across, question.reference)
+        contrast = replace(contrast, every_row=question.margin is not None)
+        for key in contrast.sides:
+            several = len(contrast.sides) > 1
+            names[f"reference_{key}"] = f"reference_{names[key]}" if several else "reference"
     linked = [key for key in design.cohort_keys if key in across + pooled + banded]
     check_linked(design, linked)
-    return design, Roles(contrast, pooled, banded, linked, names, hidden)
+    return design, Roles(contrast, cohort_keys(design, arms), steps, banded, linked, names, hidden)
 
 
-def _check(question: Question) -> None:
-    if question.pool is not None and not isinstance(question.pool, Pool):
-        raise HorizonError(
-            "bad_pool",
-            "{@pool} is {value!r}. Use `ph.Mean(columns)` for folds, repeats and landmarks, or "
-            "`ph.RandomEffects(columns)` for independent cohorts such as centres.",
-            value=question.pool,
-        )
-    if isinstance(question.pool, RandomEffects) and (question.band or question.ranked):
-        raise HorizonError(
-            "no_joint_fit",
-            "Random effects fit each row on its own, and a band or a leaderboard needs the rows' "
-            "correlations. Take the mean of the cohorts instead.",
-        )
+def _check(question: Question, pools: Sequence[Pool]) -> None:
+    for k, pool in enumerate(pools):
+        later = any(isinstance(other, Mean | Folds) for other in pools[k + 1 :])
+        if isinstance(pool, RandomEffects) and (later or question.ranked):
+            raise HorizonError(
+                "no_joint_fit",
+                "Random effects fit each row on its own, and a leaderboard or a further mean needs "
+                "the rows' correlations. Take the mean of the cohorts instead, or take it first.",
+            )
+    gate.check_coverage(question.min_coverage)
     if question.margin is not None:
         gate.direction(question.metrics, "A gate")
         gate.check_margin(question.margin, question.ci, question.reference)
+    elif question.min_coverage != MIN_COVERAGE:
+        raise HorizonError(
+            "needs_margin", "{@min_coverage} is a rule of the gate. Pass {@margin} too."
+        )
+
+
+def _check_pool(pool: Pool, columns: Sequence[str], design: Design) -> None:
+    if isinstance(pool, Imputations):
+        if len(columns) > 1:
+            raise HorizonError(
+                "bad_pool",
+                "One column numbers the imputations, and not {columns}.",
+                columns=columns,
+            )
+        return
+    for column in columns:
+        refuse_imputations("pool", column)
+    if (
+        isinstance(pool, Folds)
+        and pool.runs is not None
+        and not design.subject_like("id", "cluster")
+    ):
+        raise HorizonError(
+            "needs_id",
+            "The runs of cross-validation share their subjects, so combining them needs to know "
+            "which rows are the same subject. Name that column with {@id}.",
+        )
 
 
 def _banded(
@@ -149,7 +195,8 @@ def _banded(
         )
     if question.over_horizons:
         return ["horizon"]
-    gone = [*gone, *["horizon"] * (question.average is not None)]
+    if question.average is not None:
+        gone = [*gone, "horizon"]
     kept = [key for key in design.result_keys if key not in gone]
     public = {names[key]: key for key in kept} | {"metric": "metric"}
     keys = {key: key for key in kept if key in ("landmark", "horizon")} | public

@@ -8,33 +8,16 @@ from typing import NamedTuple
 import polars as pl
 
 from .._base.errors import HorizonError, problem
-from .._inference.average import AVERAGE_KEYS, averaged, check_weighting, weighed, weighted_mean
+from .._inference.average import AVERAGE_KEYS, averaged, check_weighting, weighed
+from .._inference.combine import Estimates, weighted_mean
 from .._inference.weightings import EventWeighted, Uniform, Weighting
 from .._input import clock
 from .._input.columns import Frame, IntoColumns, Source, is_number, named
 from .._vectors.formulas import first_of
 from .._vectors.table import Table, join
+from .columns import COUNTS, EVERY_ESTIMATE, FAMILIES
 from .method import finish, method
 
-_COUNTS = ["n", "n_dropped", "n_cases", "n_controls", "n_immature"]
-# Columns of a result that describe an estimate, and so do not tell curves apart.
-_VALUES = {
-    "estimate",
-    "se",
-    "lower",
-    "upper",
-    "band_lower",
-    "band_upper",
-    "p_value",
-    "status",
-    *_COUNTS,
-}
-# So do these, which come together. But a caller's own key may have any of their names.
-_FAMILIES = [
-    {"n_cohorts", "n_left_out", "tau", "i2", "prediction_lower", "prediction_upper"},
-    {"rank", "p_best", "may_be_best"},
-    {"decision", "passes"},
-]
 _UNIFORM = Uniform()
 _AT, _ESTIMATE = pl.col("horizon_at"), pl.col("estimate")
 
@@ -58,9 +41,9 @@ def _among_values(columns: list[str]) -> list[str]:
 
 def _keys(columns: list[str]) -> list[str]:
     later = columns[columns.index("estimate") :]
-    values = set(_VALUES)
-    for family in _FAMILIES:
-        found = family.intersection(later)
+    values = {*EVERY_ESTIMATE, "status"}
+    for family in FAMILIES:
+        found = set(family).intersection(later)
         if len(found) == 1:
             found &= set(_among_values(columns))
         values |= found
@@ -85,7 +68,7 @@ def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
     check_weighting(weighting, time.dtype)
     keys = _keys([name for name in source.schema if name != horizon])
     names = {f"key_{k}": name for k, name in enumerate(keys)}
-    counts = [name for name in _COUNTS if name in source.schema]
+    counts = [name for name in COUNTS if name in source.schema]
     curves = source.frame.select(
         *counts,
         **{key: named(name) for key, name in names.items()},
@@ -130,8 +113,8 @@ def average(
     """
     curves = _curves(frame, weighting, horizon)
     counts = [name for name in curves.counts if name in ("n", "n_dropped")]
-    facts = [*counts, "problem"]
-    table = averaged(Table(curves.frame), curves.keys, weighting, facts, durations=curves.durations)
+    estimates = Estimates(Table(curves.frame), [], curves.keys, [], ["horizon"])
+    table = averaged(estimates, weighting, durations=curves.durations).table
     late = [key for key, name in curves.names.items() if name == "metric"]
     # A metric's notes tell curves apart too, but they keep their place among the values.
     notes = _among_values(list(Source(frame).schema))
@@ -190,9 +173,7 @@ def diagnose_curve(
     same = [key for key in keys if curves.names.get(key) not in models]
     summary = join(summary, _reversals(points, keys, same), keys, how="left")
 
-    used = points.filter(pl.col("time_weight") > 0).select(
-        *keys, "horizon_at", "estimate", "problem"
-    )
+    used = points.filter(pl.col("weight") > 0).select(*keys, "horizon_at", "estimate", "problem")
     place, last = pl.int_range(pl.len()).over(keys, order_by=_AT), pl.len().over(keys) - 1
     variants = {
         "coarser_grid_shift": (place % 2 == 0) | (place == last),

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from .._inference.pooling import Pool
+from .._inference.pools import Pools
 from .._inference.weightings import Weighting
 from .._input import clock
 from .._input.columns import Frame, IntoColumns
@@ -16,7 +16,7 @@ from .._input.vocabulary import Vocabulary
 from .._metrics import Metric, Metrics, lookup
 from .answer import answer
 from .method import method
-from .question import Band, Question
+from .question import MIN_COVERAGE, Band, Question
 from .question import Interval as Interval
 
 CALIBRATION = [
@@ -39,7 +39,7 @@ def evaluate(
     ci: Interval = None,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     bins: int | Iterable[float] = 10,
     window: clock.Moment | None = None,
     **options: Unpack[Vocabulary],
@@ -48,16 +48,16 @@ def evaluate(
 
     Args:
         metrics: Any of "auc", "brier", "ipa", "log_loss", "average_precision", "harrell_c",
-            "uno_c", "antolini_c", "incident_auc", "observed_risk", "calibration_in_the_large",
-            "oe_ratio", "calibration_intercept", "calibration_slope",
+            "uno_c", "antolini_c", "incident_auc", "observed_risk", "mean_risk",
+            "calibration_in_the_large", "oe_ratio", "calibration_intercept", "calibration_slope",
             "calibration_joint_intercept", "ece", "ici", "e50", "e90" and "emax"; and those with
             parameters, such as "ppv(top=0.05)", which `help(ph.Metric)` lists.
         ci: A confidence level, or `ph.Bootstrap(...)`. Adds `se`, `lower` and `upper`.
         band: With `ci`, adds `band_lower` and `band_upper`, simultaneous over horizons if
             True, or over the keys that it names, such as "month" or `["landmark", "horizon"]`.
         average: A time weighting such as `ph.Uniform()`, for one average over the horizons.
-        pool: `ph.Mean(columns)` or `ph.RandomEffects(columns)`, for one estimate from several
-            cohorts. Their counts are added up.
+        pool: `ph.RandomEffects(columns)`, `ph.Imputations(column)`, `ph.Folds(fold)` or
+            `ph.Mean(columns)`, for one estimate from several cohorts; or a list, applied in order.
         bins: For "ece", a number of equal-count bins, or their edges.
         window: For "incident_auc", how far an event may be from the horizon.
 
@@ -82,7 +82,7 @@ def auc(
     ci: Interval = None,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
     """The chance that a case by the horizon outranks a control, weighted for censoring.
@@ -104,7 +104,7 @@ def brier(
     ci: Interval = None,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
     """The mean squared error of the predicted risks, weighted for censoring.
@@ -126,7 +126,7 @@ def concordance(
     ci: Interval = None,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
     """Harrell's and Uno's C, over events up to the horizon, or all of them with `horizon=None`.
@@ -150,7 +150,7 @@ def calibration(
     ci: Interval = None,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     bins: int | Iterable[float] = 10,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
@@ -176,10 +176,11 @@ def compare(
     reference: Any = None,
     across: IntoColumns | None = None,
     margin: float | None = None,
+    min_coverage: float = MIN_COVERAGE,
     ci: Interval = 0.95,
     band: Band = False,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     bins: int | Iterable[float] = 10,
     window: clock.Moment | None = None,
     **options: Unpack[Vocabulary],
@@ -195,6 +196,8 @@ def compare(
         margin: The largest acceptable loss, for a release gate against a named `reference`. Adds
             `decision` ("better", "non_inferior", "worse" or "inconclusive") and `passes`, which is
             true for the first two. Neither is ever null.
+        min_coverage: The share of the reference's subjects for which a model must have a risk, or
+            else be "inconclusive" with the status "low_coverage". Lower it for a canary.
 
     The other arguments are as in `evaluate`.
 
@@ -212,6 +215,7 @@ def compare(
         reference=reference,
         across=across,
         margin=margin,
+        min_coverage=min_coverage,
     )
     return answer(frame, risk, options, question)
 
@@ -224,7 +228,7 @@ def leaderboard(
     risk: Risk = "risk",
     ci: Interval = 0.95,
     average: Weighting | None = None,
-    pool: Pool | None = None,
+    pool: Pools = None,
     bins: int | Iterable[float] = 10,
     window: clock.Moment | None = None,
     **options: Unpack[Vocabulary],

@@ -17,8 +17,8 @@ from .._cells.cells import Cells
 from .._cohort.study import assemble
 from .._follow_up.inputs import laid_out
 from .._inference.estimates import Estimator, concluded
-from .._inference.intervals import with_intervals
-from .._inference.pipeline import estimated, studied
+from .._inference.pipeline import studied
+from .._inference.pools import Pools
 from .._input.columns import Frame
 from .._input.design import Design
 from .._input.resolve import resolve
@@ -28,8 +28,10 @@ from .._metrics import METRICS
 from .._metrics import thresholds as rules
 from .._metrics.base import Score
 from .._vectors.formulas import first_verdict
+from .answer import inferred, values_of
+from .columns import COUNTS
 from .method import checked_in_order, finish, method, published
-from .question import Interval
+from .question import Interval, Question, resolved
 
 _ROC = ["sensitivity", "specificity", "ppv", "npv"]
 
@@ -41,6 +43,7 @@ def roc_curve(
     *,
     thresholds: float | Iterable[float] | None = None,
     ci: Interval = None,
+    pool: Pools = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
     """Sensitivity, specificity, PPV and NPV when a risk at or above the threshold is positive.
@@ -49,19 +52,20 @@ def roc_curve(
         thresholds: By default every distinct risk and infinity, which gives the whole ROC and
             precision-recall curves.
         ci: With listed thresholds, adds `sensitivity_se`, `sensitivity_lower` and so on.
+        pool: With listed thresholds, as in `evaluate`.
 
     Example:
         >>> cohort.horizon.roc_curve(horizon=4, thresholds=0.5)["sensitivity"].round(4).item()
         0.5
     """
-    if thresholds is None and ci is not None:
+    if thresholds is None and (ci is not None or pool is not None):
         raise HorizonError(
-            "no_thresholds", "Intervals are given at listed thresholds. Pass {@thresholds} too."
+            "no_thresholds",
+            "Intervals and pooled curves are given at listed thresholds. Pass {@thresholds} too.",
         )
     if thresholds is None:
         return _whole_curve(frame, resolve(frame, risk, options))
-    listed = _thresholds(thresholds)
-    return _at_thresholds(frame, resolve(frame, risk, options), _ROC, listed, ci)
+    return _at_thresholds(frame, risk, options, _ROC, _thresholds(thresholds), ci, pool)
 
 
 @method
@@ -71,6 +75,7 @@ def decision_curve(
     *,
     thresholds: float | Iterable[float] | None = None,
     ci: Interval = None,
+    pool: Pools = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
     """The net benefit of treating those at or above each threshold, and of treating all.
@@ -78,6 +83,7 @@ def decision_curve(
     Args:
         thresholds: Probabilities from 0 up to but excluding 1. By default 0.01, 0.02, ..., 0.99.
         ci: Adds `net_benefit_se`, `net_benefit_lower` and so on.
+        pool: As in `evaluate`.
 
     Example:
         >>> cohort.horizon.decision_curve(horizon=4, thresholds=0)["net_benefit"].round(4).item()
@@ -90,8 +96,7 @@ def decision_curve(
             "Net benefit is undefined at threshold {value}. Use values in [0, 1).",
             value=outside[0],
         )
-    design = resolve(frame, risk, options, probabilities_for="`decision_curve`")
-    return _at_thresholds(frame, design, ["net_benefit", "treat_all"], listed, ci)
+    return _at_thresholds(frame, risk, options, ["net_benefit", "treat_all"], listed, ci, pool)
 
 
 def _thresholds(given: float | Iterable[float]) -> tuple[float, ...]:
@@ -129,7 +134,13 @@ def _whole_curve(frame: Frame, design: Design) -> pl.LazyFrame:
 
 
 def _at_thresholds(
-    frame: Frame, design: Design, names: Sequence[str], listed: tuple[float, ...], ci: Interval
+    frame: Frame,
+    risk: Risk,
+    options: Vocabulary,
+    names: Sequence[str],
+    listed: tuple[float, ...],
+    ci: Interval,
+    pool: Pools,
 ) -> pl.LazyFrame:
     metrics = [
         replace(
@@ -139,22 +150,28 @@ def _at_thresholds(
         )
         for name in names
     ]
+    question = Question(metrics, ci, False, None, pool)
+    design, roles = resolved(frame, risk, options, question)
     estimator = Estimator(
-        metrics, lambda cells: {"threshold": cells.shared(_points, listed).threshold}
+        metrics, {"threshold": lambda cells: cells.shared(_points, listed).threshold}
     )
-    table = estimated(studied(frame, design, ci), estimator, ci, points=["threshold"])
-    parts = {"": "estimate"}
-    if ci is not None:
-        table = with_intervals(table, metrics, ci, clustered="cluster" in design.subject)
-        parts |= {f"_{part}": part for part in ("se", "lower", "upper")}
+    estimates = inferred(studied(frame, design, ci), estimator, question, roles)
+    shown = [name for name in values_of(estimates, question) if name not in COUNTS]
+    parts = {
+        "" if part == "estimate" else f"_{part}": part for part in shown if part != "n_imputations"
+    }
 
     def of(name: str, column: str) -> pl.Expr:
         return pl.col(column).filter(pl.col("metric") == name).first()
 
     values = {name + suffix: of(name, part) for name in names for suffix, part in parts.items()}
-    keys = [*design.result_keys, "threshold"]
+    if "n_imputations" in shown:
+        values["n_imputations"] = pl.col("n_imputations").min()
+    keys = [key for key in estimates.keys if key != "metric"]
     # Why an estimate is null comes before why an interval is.
     verdicts = [pl.when(of(name, "estimate").is_null()).then(of(name, "verdict")) for name in names]
     verdict = first_verdict(verdicts + [of(name, "verdict") for name in names])
-    curve = table.frame.group_by(keys).agg(pl.col("problem").min(), **values, verdict=verdict)
-    return finish(curve, keys, list(values), design.public_names)
+    curve = estimates.table.frame.group_by(keys).agg(
+        pl.col("problem").min(), **values, verdict=verdict
+    )
+    return finish(curve, keys, list(values), roles.names)

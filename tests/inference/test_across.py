@@ -213,13 +213,13 @@ def test_pooling_nothing_gives_nothing():
 
 
 REFUSED = {
-    "Use `ph.Mean": {"pool": "month"},
+    "Use `ph.RandomEffects": {"pool": "month"},
     "names no column": {"pool": ph.Mean([])},
     "'ward'": {"across": "ward"},
     "in both": {"across": "month", "pool": ph.Mean("month")},
     "not a key of the result": {"band": "month", "pool": ph.Mean("month")},
     "share subjects": {"pool": ph.RandomEffects("month")},
-    "each row on its own": {"pool": ph.RandomEffects("month"), "band": True},
+    "each row on its own": {"pool": [ph.RandomEffects("month"), ph.Mean("s")]},
     "`reference` value 7.*such as '0'": {"across": "month", "reference": 7},
     "holds Int": {"across": "month", "reference": date(2025, 1, 1)},
     "another value of 'one'": {"across": pl.lit(1).alias("one"), "by": "month"},

@@ -10,11 +10,13 @@ from scipy.special import expit, logit
 
 import polars_horizon as ph
 from polars_horizon._inference.combine import Estimates
-from polars_horizon._inference.pooling import random_effects
+from polars_horizon._inference.pooling import pooled, with_prediction
+from polars_horizon._inference.intervals import with_intervals
 from polars_horizon._vectors.table import Table
 
 COHORT = tied_cohort(300).with_columns(centre=pl.col("id") % 5)
 CENTRES = ph.RandomEffects("centre")
+TEXTBOOK = ph.RandomEffects("centre", method="inverse_variance")
 
 
 def test_random_effects_equal_metafors():
@@ -28,16 +30,15 @@ def test_random_effects_equal_metafors():
         metric=pl.lit("auc"),
         verdict=pl.lit("ok"),
         problem=pl.lit(None, pl.String),
-        on_logit=True,
-        on_log=False,
-        n=1,
+        size=100.0,
+        fewest=100.0,
+        step=pl.lit(None, pl.Float64),
     )
-    units = Table(rows.select("site", unit=pl.list("site")), frozenset({"unit"}))
-    estimates = Estimates(Table(rows), ["site"], [], ["metric"], False, False, units)
-    pooled = random_effects(estimates, ["site"], ["n"], ["problem"], 0.95).table.frame.collect()
+    each = Estimates(Table(rows), [ph.Metric("auc")], ["site"], [], ["metric"])
+    fit = with_prediction(with_intervals(pooled(each, TEXTBOOK, ["site"], 0.95), 0.95), 0.95)
     columns = ["estimate", "lower", "upper", "tau", "i2", "prediction_lower", "prediction_upper"]
     # metafor stops iterating when tau squared changes by under 1e-5.
-    assert pooled.select(columns).row(0) == close(
+    assert fit.table.frame.collect().select(columns).row(0) == close(
         (0.740891, 0.671895, 0.799704, 0.274371, 0.737734, 0.551765, 0.869143), 2e-6
     )
 
@@ -61,12 +62,12 @@ def test_random_effects_pool_each_cohorts_own_result(ci):
     each = data.horizon.auc(by="centre", **options).filter(model="a4")
     p, se = each.select("estimate", "se").to_numpy().T
     mean, upper, tau = meta_analysis(logit(p), (se / (p * (1 - p))) ** 2)
-    pooled = data.horizon.auc(pool=CENTRES, **options)
+    pooled = data.horizon.auc(pool=TEXTBOOK, **options)
     assert pooled.select("estimate", "upper", "tau").row(0) == close(
         (expit(mean), expit(upper), tau), 1e-6
     )
     d, se = data.horizon.compare(by="centre", **options).select("estimate", "se").to_numpy().T
-    pooled = data.horizon.compare(pool=CENTRES, **options)
+    pooled = data.horizon.compare(pool=TEXTBOOK, **options)
     assert pooled.select("estimate", "upper", "tau").row(0) == close(meta_analysis(d, se**2), 1e-6)
 
 

@@ -154,7 +154,7 @@ def test_identical_repeats_change_nothing(ci):
 
 def test_a_band_has_the_critical_value_of_the_correlations(monkeypatch):
     monkeypatch.setattr(maxima, "_BLOCK", 50)  # 25 subjects at a time
-    cohort, horizons = tied_cohort(60), [2, 4]
+    cohort, horizons = tied_cohort(90), [2, 4]
     influence = np.array([definition.cell(cohort, f"a{h}", h).influence("ipa") for h in horizons])
     draws = np.random.default_rng(1).multivariate_normal([0, 0], np.corrcoef(influence), 400_000)
     result = cohort.horizon.evaluate("ipa", risk=WIDE["a"], ci=0.95, band=True)
@@ -254,7 +254,7 @@ def test_the_bootstrap_refits_delayed_entry():
     cells = [definition.cell(cohort[drawn(150, k)], "a4", 4, delayed=True) for k in range(5)]
     replicates = [[cell.estimate(metric) for metric in metrics] for cell in cells]
     result = cohort.horizon.evaluate(
-        metrics, risk="a4", horizon=4, entry="entry", ci=ph.Bootstrap(replicates=5)
+        metrics, risk="a4", horizon=4, entry="entry", censoring=ph.KaplanMeier(), ci=ph.Bootstrap(replicates=5)
     )
     assert result["se"].to_numpy() == close(np.std(replicates, axis=0, ddof=1), 1e-9)
 

@@ -171,7 +171,7 @@ def test_any_metrics_notes_keep_their_place_in_an_average(monkeypatch):
 
 def test_a_gate_cannot_pass_a_model_that_lacks_a_horizon():
     data = ph.simulate(300, models=["new", "old"], horizons=[1, 3])
-    with pytest.raises(ph.HorizonError, match="lacks a horizon"):
-        data.remove(model="new", horizon=3).horizon.compare(reference="old", margin=1)
+    gate = data.remove(model="new", horizon=3).horizon.compare(reference="old", margin=1)
+    assert gate.select("status", "passes").rows() == [("ok", True), ("incomplete", False)]
     gate = data.remove(model="old", horizon=3).horizon.compare(reference="old", margin=1)
     assert gate["passes"].to_list() == [True, False]

@@ -32,7 +32,10 @@ DESIGNS = {
     "marginal": ({"censoring": ph.KaplanMeier()}, {}),
     "strata": ({"censoring": STRATA}, {"stratified": True}),
     "cox": ({"censoring": ph.Cox(["z", "s"])}, {"cox": True}),
-    "entry": ({"entry": "entry"}, {"delayed": True, "by_risk": True}),
+    "by risk": ({"censoring": ph.ByRisk()}, {"grouped": True}),
+    "by risk in strata": ({"censoring": ph.ByRisk("s")}, {"grouped": True, "stratified": True}),
+    "entry": ({"entry": "entry"}, {"delayed": True, "grouped": True}),
+    "entry on one curve": ({"entry": "entry", "censoring": ph.KaplanMeier()}, {"delayed": True}),
     "entry in strata": (
         {"entry": "entry", "censoring": STRATA},
         {"delayed": True, "stratified": True},
@@ -44,7 +47,7 @@ DESIGNS = {
 
 def is_supported(metric, design):
     if metric == "uno_c":
-        return design not in ("cox", "supplied", "entry in strata")
+        return design not in ("cox", "supplied")
     return not ("pseudo" in metric and design.startswith("entry"))
 
 
@@ -167,7 +170,7 @@ def test_influence_is_the_derivative_in_each_weight(design, hard):
         assert clustered[metric] == pytest.approx(expected, rel=1e-6), metric
 
 
-@pytest.mark.parametrize("design", ["marginal", "strata", "entry"])
+@pytest.mark.parametrize("design", ["marginal", "strata", "entry on one curve"])
 def test_a_budget_within_a_large_tie_has_the_exact_derivative(design):
     wide, ours, cell = study(design, 90, 3, hard=True)
     wide = wide.with_columns(a4=pl.col("z").sign() * (pl.col("z").abs() > 1.5))

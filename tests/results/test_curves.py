@@ -206,7 +206,7 @@ CENSORING = {
     "default": ({}, {"by_risk": True}),
     "strata": ({"censoring": ph.KaplanMeier("s")}, {"stratified": True}),
     "cox": ({"censoring": ph.Cox(["z", "s"])}, {"cox": True}),
-    "entry": ({"entry": "entry"}, {"delayed": True, "by_risk": True}),
+    "entry": ({"entry": "entry"}, {"delayed": True, "grouped": True}),
 }
 
 
