@@ -104,7 +104,9 @@ class Cell:
                         free *= 1 - w @ ((self.time == u) & (self.event > 0)) / (
                             w @ self.at_risk(u)
                         )
-                g[s] = w @ (self.at_risk(t) if before else self.event_free) / (self.sizes[s][0] * free)
+                g[s] = (
+                    w @ (self.at_risk(t) if before else self.event_free) / (self.sizes[s][0] * free)
+                )
             return g
         for u, leaving, at_risk in self.censorings:
             if u > t or (before and u == t):
@@ -364,7 +366,9 @@ class Cell:
                         block[s & (self.risk >= cut)] = (risks < cut).sum() // 10
             groups = self.stratum * 1000 + blocks.min(axis=0)
             rule = "control" if self.ends_at_horizon else "unknown"
-            return replace(self, stratum=groups, censored_at_horizon=rule, by_risk=False, grouped=True)
+            return replace(
+                self, stratum=groups, censored_at_horizon=rule, by_risk=False, grouped=True
+            )
 
         if self.entry is None:
             return grouped(self.event_free)
@@ -496,7 +500,16 @@ def standard_error(influence, cluster=None):
 
 
 def cell(
-    frame, risk, horizon, *, weighted=False, stratified=False, cox=False, delayed=False, grouped=False, **others
+    frame,
+    risk,
+    horizon,
+    *,
+    weighted=False,
+    stratified=False,
+    cox=False,
+    delayed=False,
+    grouped=False,
+    **others,
 ):
     whole = Cell(
         time=frame["time"].to_numpy(),

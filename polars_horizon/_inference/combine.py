@@ -124,7 +124,9 @@ def combine(
     units = aggregate(estimates.units.frame, result.cohorts, _end_to_end("unit", along))
     units_table = merged(Table(units, frozenset({"unit"}))).pipe(pl.LazyFrame.cache)
     result = replace(result, units=units_table).on_units()
-    return result if same_subjects else result.with_columns(**facts.counted_once(pl.col("distinct")))
+    return (
+        result if same_subjects else result.with_columns(**facts.counted_once(pl.col("distinct")))
+    )
 
 
 def equal_weights(estimates: Estimates, along: Sequence[str]) -> pl.Expr:

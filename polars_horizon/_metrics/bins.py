@@ -15,7 +15,6 @@ from .._base.limits import check_limit
 from .._cells.cells import Cells, Influence
 from .._cells.influence import influence
 from .._cells.ranking import Ranked, as_scores_are, from_key
-from .._cells.sizes import Sizes
 from .._censoring.kaplan_meier import kaplan_meier
 from .._vectors.formulas import or_null, positions, ratio
 from .._vectors.groups import Groups

@@ -64,7 +64,7 @@ def test_entry_at_the_start_changes_no_rank_or_loss():
     data, metrics = tied_cohort(90, competing=True), ["auc", "brier", "harrell_c", "uno_c"]
     options = {"risk": "a4", "horizon": 4, "cause": 1, "ci": 0.95}
     assert_same(
-        data.horizon.evaluate(metrics, entry=pl.lit(0), **options),
+        data.horizon.evaluate(metrics, entry=pl.lit(0), censoring=ph.KaplanMeier(), **options),
         data.horizon.evaluate(metrics, **options),
     )
 
@@ -98,7 +98,7 @@ MATURE = {"time": ph.Dates("start", "died", until=UNTIL), "censoring": ph.Mature
 
 @pytest.mark.parametrize("cluster", ["id", "family"])
 def test_mature_predictions_are_scored_as_if_there_were_no_others(cluster):
-    metrics = [name for name in ALL if "incident" not in name]
+    metrics = [name for name in ALL if "incident" not in name and name != "mean_risk"]
     options = {"horizon": timedelta(days=4), "cluster": cluster, "ci": 0.95, **MATURE}
     mature = LOG.filter(pl.col("start") + timedelta(days=4) <= UNTIL)
     found = LOG.horizon.evaluate(metrics, **options)

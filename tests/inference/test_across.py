@@ -116,7 +116,7 @@ def test_an_ab_test_gives_each_model_its_own_subjects():
 
 
 def test_cohorts_of_several_columns_dates_and_nulls():
-    data = COHORT.with_columns(day=pl.when(pl.col("s") == 1).then(date(2025, 1, 1)))
+    data = tied_cohort(120).with_columns(day=pl.when(pl.col("s") == 1).then(date(2025, 1, 1)))
     result = data.horizon.compare(across=["site", "day"], reference=("north", None), **ONE)
     assert result.columns[:4] == ["site", "day", "reference_site", "reference_day"]
     assert result["status"].to_list() == ["ok"] * 3
@@ -180,6 +180,8 @@ def test_the_bootstrap_draws_a_unit_once_for_all_its_cohorts(unit):
 def test_a_band_over_months_has_their_correlations(monkeypatch):
     monkeypatch.setattr(maxima, "_BLOCK", 50)  # a few subjects at a time
     influence = np.array([by_unit(part, "ipa", "id")[1] for part in THREE.partition_by("month")])
+    # Copies of each subject change no correlation, and make events enough for a normal band.
+    copies = pl.concat(THREE.with_columns(pl.col("id") + 100 * k) for k in range(4))
 
     def critical(rows):
         draws = np.random.default_rng(1).multivariate_normal(
@@ -191,9 +193,9 @@ def test_a_band_over_months_has_their_correlations(monkeypatch):
         return ((result["band_upper"] - result["estimate"]) / result["se"]).to_list()
 
     options = {**ONE, "ci": 0.95, "band": "month"}
-    each = THREE.horizon.evaluate("ipa", by="month", **options)
+    each = copies.horizon.evaluate("ipa", by="month", **options)
     assert found(each) == close(critical(influence), 0.03)
-    drift = THREE.horizon.compare("ipa", across="month", reference=0, **options)
+    drift = copies.horizon.compare("ipa", across="month", reference=0, **options)
     assert found(drift) == close(critical(influence[1:] - influence[0]), 0.03)
 
 

@@ -46,7 +46,12 @@ def test_a_band_leaves_as_much_in_the_tails_of_t():
 
 def test_curves_use_t_too():
     options = {"risk": "a4", "horizon": 4, "cluster": "centre", "ci": 0.95}
-    row = pl.concat([COHORT] * 3).drop("id").horizon.decision_curve(thresholds=0.3, **options).row(0, named=True)
+    row = (
+        pl.concat([COHORT] * 3)
+        .drop("id")
+        .horizon.decision_curve(thresholds=0.3, **options)
+        .row(0, named=True)
+    )
     margin = stats.t.ppf(0.975, 4) * row["net_benefit_se"]
     assert row["net_benefit_upper"] == close(row["net_benefit"] + margin, 1e-9)
 

@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 
 import polars_horizon as ph
 from polars_horizon._inference.combine import Estimates
-from polars_horizon._inference.pooling import pooled, with_prediction
 from polars_horizon._inference.intervals import with_intervals
+from polars_horizon._inference.pooling import pooled, with_prediction
 from polars_horizon._vectors.table import Table
 
 COHORT = tied_cohort(300).with_columns(centre=pl.col("id") % 5)
@@ -86,16 +86,16 @@ def test_cohorts_without_an_interval_are_left_out():
 
 @pytest.mark.parametrize("n_more", [0, 40])
 def test_the_leaderboard_equals_its_definition(n_more):
-    risks = np.random.default_rng(1).uniform(0.2, 0.7, (n_more, 50))
+    risks = np.random.default_rng(1).uniform(0.2, 0.7, (n_more, 70))
     more = {f"c{k:02}": risk for k, risk in enumerate(risks)}
-    cohort, models = tied_cohort(50).with_columns(**more), ["a2", "a4", "b2", "b4", *more]
+    cohort, models = tied_cohort(70).with_columns(**more), ["a2", "a4", "b2", "b4", *more]
     cells = [definition.cell(cohort, model, 4) for model in models]
     merit = -np.array([cell.brier() for cell in cells])
     influence = cells[0].influence(lambda moved: np.array([moved.brier(c.risk) for c in cells]))
-    influence = influence.T * np.sqrt(50 / 49)
+    influence = influence.T * np.sqrt(70 / 69)
     board = cohort.horizon.leaderboard("brier", risk=models, horizon=4, ci=0.8)
     assert board["rank"].to_list() == list(stats.rankdata(-merit))
-    errors = influence @ np.random.default_rng(0).normal(size=(50, 40_000))
+    errors = influence @ np.random.default_rng(0).normal(size=(70, 40_000))
     for j, p_best in enumerate(board["p_best"]):
         leads = np.delete(errors - errors[j], j, axis=0)
         se = np.linalg.norm(np.delete(influence - influence[j], j, axis=0), axis=1)

@@ -254,7 +254,12 @@ def test_the_bootstrap_refits_delayed_entry():
     cells = [definition.cell(cohort[drawn(150, k)], "a4", 4, delayed=True) for k in range(5)]
     replicates = [[cell.estimate(metric) for metric in metrics] for cell in cells]
     result = cohort.horizon.evaluate(
-        metrics, risk="a4", horizon=4, entry="entry", censoring=ph.KaplanMeier(), ci=ph.Bootstrap(replicates=5)
+        metrics,
+        risk="a4",
+        horizon=4,
+        entry="entry",
+        censoring=ph.KaplanMeier(),
+        ci=ph.Bootstrap(replicates=5),
     )
     assert result["se"].to_numpy() == close(np.std(replicates, axis=0, ddof=1), 1e-9)
 

@@ -14,7 +14,7 @@ DESIGNS = {
     "plain": ({}, {}),
     "weights": ({"weight": "w"}, {"weighted": True}),
     "strata": ({"censoring": ph.KaplanMeier("s")}, {"stratified": True}),
-    "entry": ({"entry": "entry"}, {"delayed": True}),
+    "entry": ({"entry": "entry"}, {"delayed": True, "grouped": True}),
     "competing": ({"cause": 1}, {}),
     "landmark": ({"landmark": 1}, {}),
 }
