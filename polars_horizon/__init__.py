@@ -13,6 +13,7 @@ from ._input.dates import Dates
 from ._input.event_log import EventLog
 from ._input.risk import Survival
 from ._metrics import Metric
+from ._metrics.custom import define_metric
 from ._plot import plot
 from ._report import report
 from ._results.calibration_curve import calibration_curve
@@ -54,6 +55,7 @@ __all__ = [
     "compare",
     "concordance",
     "decision_curve",
+    "define_metric",
     "diagnose",
     "diagnose_curve",
     "distribute",

@@ -132,7 +132,10 @@ def test_reference(name, metric, variant, expected):
 @pytest.mark.parametrize("name", ["entry", "competing", "competing_tied"])
 def test_delayed_entry_and_wolbers_concordance(name):
     expected = pl.read_csv(FOLDER / "further_expected.csv").filter(cohort=name)
-    data, options = pl.read_csv(FOLDER / f"{name}.csv"), {"entry": "entry", "landmark": 70, "censoring": ph.KaplanMeier()}
+    data, options = (
+        pl.read_csv(FOLDER / f"{name}.csv"),
+        {"entry": "entry", "landmark": 70, "censoring": ph.KaplanMeier()},
+    )
     if name != "entry":
         data, options = data.filter(model="full"), {"cause": 1}
     found = data.horizon.evaluate(expected["metric"].unique(), ci=0.95, **options)

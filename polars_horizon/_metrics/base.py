@@ -33,6 +33,10 @@ class Score(NamedTuple):
     fewest: Formula | None = None
 
 
+def _no_notes(**parameters: Any) -> Mapping[str, str]:
+    return {}
+
+
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str
@@ -52,7 +56,7 @@ class Definition:
     parameters: Mapping[str, Check] = field(default_factory=dict)
     needs_one_parameter: bool = False
     # From the parameters to columns of text that the result gains.
-    notes: Callable[..., Mapping[str, str]] = lambda **parameters: {}
+    notes: Callable[..., Mapping[str, str]] = _no_notes
 
 
 def one(c: Reader) -> pl.Expr:

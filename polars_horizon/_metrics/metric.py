@@ -58,6 +58,13 @@ class Metric(Definition):
             title = f"{definition.title} ({worded})".replace("'", "")
             vars(self).update(name=f"{name}({listed})", title=title)
 
+    @classmethod
+    def of(cls, definition: Definition) -> Metric:
+        """A metric that is not among those with a name."""
+        metric = cls.__new__(cls)
+        metric._set(definition, {})
+        return metric
+
     def _set(self, definition: Definition, settings: Mapping[str, Any]) -> None:
         bound = {name: partial(vars(definition)[name], **settings) for name in ("score", "notes")}
         vars(self).update(vars(definition) | bound, _definition=definition, settings=settings)
@@ -78,12 +85,15 @@ class Metric(Definition):
         return f"Metric({self.name!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Metric) and self.name == other.name
+        same_name = isinstance(other, Metric) and self.name == other.name
+        return same_name and self._definition is vars(other)["_definition"]
 
     def __hash__(self) -> int:
         return hash(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._definition is not METRICS.get(self._definition.name):
+            return Metric.of, (self._definition,)
         return _restored, (self.name, self._definition.name, dict(self.settings))
 
 
@@ -144,6 +154,8 @@ def lookup(names: Metrics, bins: Any = None, window: Any = None) -> list[Metric]
             "no_metrics", "{@metrics} is empty. Choose from {known}.", known=", ".join(METRICS)
         )
     found = list(metrics)
+    if len({metric.name for metric in found}) < len(found):
+        raise HorizonError("metric_twice", "Two of the {@metrics} have the same name. Rename one.")
     for name, key, value in (("ece", "bins", bins), ("incident_auc", "window", window)):
         if value is not None:
             default = Metric(name, **{key: value})

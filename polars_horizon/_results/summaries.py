@@ -16,7 +16,7 @@ from .._input.columns import Frame, IntoColumns, Source, is_number, named
 from .._vectors.formulas import first_of
 from .._vectors.table import Table, join
 from .columns import COUNTS, EVERY_ESTIMATE, FAMILIES
-from .method import finish, method
+from .method import finish, method_of_results
 
 _UNIFORM = Uniform()
 _AT, _ESTIMATE = pl.col("horizon_at"), pl.col("estimate")
@@ -93,7 +93,7 @@ def _curves(frame: Frame, weighting: Weighting, horizon: str) -> _Curves:
     return _Curves(curves.with_columns(problem=fault), names, counts, time.dtype == pl.Duration)
 
 
-@method
+@method_of_results
 def average(
     frame: Frame, weighting: Weighting = _UNIFORM, *, horizon: str = "horizon"
 ) -> pl.LazyFrame:
@@ -124,7 +124,7 @@ def average(
     return finish(table.frame, keys, ["estimate", *counts, *trailing], curves.names, order=order)
 
 
-@method
+@method_of_results
 def diagnose_curve(
     frame: Frame,
     weighting: Weighting = _UNIFORM,
