@@ -12,6 +12,7 @@ import polars as pl
 
 from .._base.errors import example, problem
 from .._cells.cells import Cells, Influence
+from .._cohort.rounding import slack
 from .._cohort.subjects import ROUNDING, on_time_scale
 from .._vectors.formulas import or_null, positions, within
 from .._vectors.values import Formula, Reader, Scalar, Vector
@@ -37,7 +38,7 @@ def _score(cells: Cells) -> Score:
     def ranks(c: Reader) -> pl.Expr:
         column = c[steps].gather(c[places] // c[subjects].len()).cast(pl.Int64) - 1
         entry = c[subjects].gather(c[item]).cast(pl.Int64) * c[grid].len() + column
-        survival = or_null(c[curves].explode(), entry.clip(0))
+        survival = or_null(c[curves].explode(), entry.clip(0)).clip(0, 1)
         risk = -pl.when(column >= 0).then(survival).otherwise(1.0)
         return (risk.rank("dense") - 1).fill_null(0)
 
@@ -47,7 +48,7 @@ def _score(cells: Cells) -> Score:
     meetings = Meetings(
         cells,
         partner,
-        signed and sheet.gather(signed, item),
+        None if signed is None else sheet.gather(signed, item),
         query=cells.vector(
             lambda c: c[partner].gather(c[block] + sets.after(c, c[cases.at] + 1) - 1)
         ),
@@ -68,11 +69,14 @@ def _score(cells: Cells) -> Score:
 
 
 def _problem(cells: Cells, curves: Vector, moments: Vector) -> Scalar:
-    up, incomplete = cells.follow_up, cells.follow_up.inputs.scores.scalar("incomplete")
+    up = cells.follow_up
+    incomplete, precision = map(up.inputs.scores.scalar, ("incomplete", "precision"))
+    allowed = cells.scalar(lambda c: slack(c[precision]))
 
     def found(c: Reader) -> pl.Expr:
         values, times = c[curves].explode(), c[up.time].gather(c[up.case_at])
-        bad = ~values.is_between(0, 1).fill_null(False) & ~c[incomplete]
+        is_probability = (values - values.clip(0, 1)).abs() <= c[allowed]
+        bad = ~is_probability.fill_null(False) & ~c[incomplete]
         return pl.coalesce(
             problem(
                 "bad_curve",

@@ -31,7 +31,8 @@ class Meetings:
     query: Vector
     low: Vector
     high: Vector
-    part_of: Meetings | None = None  # which begin with these
+    # A longer list of meetings, of which these are the first. Its counts are then reused.
+    part_of: Meetings | None = None
     copies: int = 1  # how many ranks a subject may have
 
     @cached_property

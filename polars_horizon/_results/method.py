@@ -106,14 +106,17 @@ def _delivered(plan: pl.LazyFrame, frame: Frame, options: Mapping[str, Any]) -> 
 
 def _is_light(frame: pl.DataFrame, options: Mapping[str, Any]) -> bool:
     """Whether the work fits in memory all at once, where it is done sooner."""
-    work = frame.height
+    if frame.height >= _FEW_ROWS:
+        return False
+    # A column of curves has many numbers in each row.
+    work = max((column.estimated_size() for column in frame), default=0) / 8
     for name in ("horizon", "landmark", "thresholds", "bins"):
         listed = options.get(name)
         if name == "bins" and isinstance(listed, int):
             work *= listed
         elif isinstance(listed, Iterable) and not isinstance(listed, str):
             work *= length_hint(listed, BATCH_ENTRIES)
-    return frame.height < _FEW_ROWS and work < BATCH_ENTRIES
+    return work < BATCH_ENTRIES
 
 
 def received(given: Any, options: Options) -> tuple[Frame, Options]:

@@ -140,7 +140,7 @@ class Table:
 
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
     """A List column whose lists are empty, except in the rows where `unless` is true."""
-    return vector.list.head(unless * vector.list.len())
+    return vector.list.head(pl.when(unless).then(vector.list.len()).otherwise(0))
 
 
 def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:

@@ -42,7 +42,8 @@ def outranked(
     and those with a 1, and each range follows the entries that match its query so far. A query
     with a 1 outranks the entries of its range that have a 0. What remains at the end is tied.
     """
-    tally = sheet.vector(lambda c: c[query] * (0 if weight is None else 0.0))
+    zero = 0 if weight is None else 0.0  # Counts stay integers, which are quicker.
+    tally = sheet.vector(lambda c: c[query] * zero)
     first = _State(entry, query, low, high, tally, weight)
     highest = sheet.scalar(lambda c: pl.max_horizontal(c[entry].max(), c[query].max(), 1))
     # All steps run in one table, so that none of their vectors is copied into another.
@@ -74,7 +75,8 @@ def _entered(sheet: Sheet, first: _State, state: _State | None, top: Scalar, top
         )
 
     olds = state or [None] * len(first)
-    return _State._make(new and chosen(new, old) for new, old in zip(first, olds, strict=True))
+    pairs = zip(first, olds, strict=True)
+    return _State._make(None if new is None else chosen(new, old) for new, old in pairs)
 
 
 def _split(sheet: Sheet, state: _State, bit: int) -> _State:
@@ -82,8 +84,8 @@ def _split(sheet: Sheet, state: _State, bit: int) -> _State:
     value = pl.element()
     # Dropping nulls is faster here than filtering, and arithmetic on 0 and 1 than choosing.
     halves = [pl.when((value & bit) == half).then(value) for half in (0, bit)]
-    is_zero = sheet.lists(lambda c: c[entry].list.eval((value // bit & 1) ^ 1))
-    is_one = sheet.lists(lambda c: c[query].list.eval(value // bit & 1))
+    is_zero = sheet.mapped(entry, (value // bit & 1) ^ 1)
+    is_one = sheet.mapped(query, value // bit & 1)
     split = sheet.lists(
         lambda c: pl.concat_list(c[entry].list.eval(half).list.drop_nulls() for half in halves)
     )
@@ -116,5 +118,5 @@ def _split(sheet: Sheet, state: _State, bit: int) -> _State:
         followed(low, to_low),
         followed(high, to_high),
         tallied,
-        weight and moved(weight),
+        None if weight is None else moved(weight),
     )
