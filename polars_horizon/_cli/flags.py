@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from argparse import (
+    Action,
     ArgumentParser,
     ArgumentTypeError,
     BooleanOptionalAction,
+    Namespace,
     RawDescriptionHelpFormatter,
 )
 from functools import partial
@@ -95,6 +97,7 @@ def parser() -> ArgumentParser:
         for add_flags in (
             _overwrite,
             _inference,
+            _pooling,
             _predictions,
             _outcome,
             _event_log,
@@ -105,6 +108,16 @@ def parser() -> ArgumentParser:
         ):
             add_flags(command)
     return top
+
+
+class _InOrder(Action):
+    """Gathers the values of several flags in one dict, in the order in which they were typed."""
+
+    def __call__(
+        self, parser: ArgumentParser, flags: Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        gathered = getattr(flags, self.dest) or {}
+        setattr(flags, self.dest, gathered | {flag: [*gathered.get(flag, []), *values]})
 
 
 def _separator(text: str) -> str:
@@ -157,8 +170,7 @@ def _report(command: ArgumentParser) -> None:
 
 
 def _inference(command: ArgumentParser) -> None:
-    group = command.add_argument_group("intervals, comparisons and averages")
-    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    add = command.add_argument_group("intervals, comparisons and averages").add_argument
     add("--ci", nargs="?", type=float, const=0.95, metavar="LEVEL",
         help="confidence intervals, at 0.95 unless a level follows")
     add("--no-ci", action="store_true", help="no intervals in a comparison or a report")
@@ -169,10 +181,6 @@ def _inference(command: ArgumentParser) -> None:
         help="compare with this model (a value for each --model column) or, in evaluate, with "
         "this cohort of --across")
     add("--across", metavar="COLUMN", help="compare these cohorts with each other, for each model")
-    either("--pool-mean", nargs="+", action="extend", metavar="COLUMN",
-           help="the mean over these cohorts, such as folds or landmarks")
-    either("--pool-random", nargs="+", action="extend", metavar="COLUMN",
-           help="a random-effects estimate from these independent cohorts, such as centres")
     add("--average", choices=["uniform", "piecewise", "discrete", "event-weighted"],
         help="average over the horizons")
     add("--average-times", nargs="+", type=moment, metavar="TIME",
@@ -181,6 +189,19 @@ def _inference(command: ArgumentParser) -> None:
         help="one for each piece (piecewise) or horizon (discrete)")
     add("--bins", nargs="+", type=float, metavar="N",
         help="for calibration, a number of equal-count bins (default: 10), or their edges")
+
+
+def _pooling(command: ArgumentParser) -> None:
+    group = command.add_argument_group("combining cohorts, in the order typed")
+    add = partial(group.add_argument, dest="pool", action=_InOrder, nargs="+", metavar="COLUMN")
+    add("--pool-mean", help="the mean over these cohorts, such as landmarks")
+    add("--pool-folds", metavar=("FOLD", "RUN"),
+        help="the mean over folds of cross-validation, and over its runs")
+    add("--pool-imputations", nargs=1, help="Rubin's rules over multiply imputed predictions")
+    add("--pool-random",
+        help="a random-effects estimate from these independent cohorts, such as centres")
+    group.add_argument("--pool-method", choices=["size", "inverse_variance"],
+                       help="how --pool-random weighs cohorts (default: size)")
 
 
 def _predictions(command: ArgumentParser) -> None:

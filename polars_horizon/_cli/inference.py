@@ -7,8 +7,10 @@ from typing import Any
 
 import polars as pl
 
+import polars_horizon as ph
+
 from .._inference.bootstrap import Bootstrap
-from .._inference.pools import Mean, RandomEffects
+from .._inference.pools import Pool
 from .._inference.weightings import Discrete, EventWeighted, Piecewise, Uniform, Weighting
 from .messages import UsageError
 from .times import moment_or_none
@@ -66,10 +68,25 @@ def _average(flags: Namespace) -> Weighting | None:
     raise UsageError(_AVERAGE_NEEDS[flags.average])
 
 
-def _pool(flags: Namespace) -> Mean | RandomEffects | None:
-    if flags.pool_mean:
-        return Mean(flags.pool_mean)
-    return RandomEffects(flags.pool_random) if flags.pool_random else None
+def _pool(flags: Namespace) -> Pool | list[Pool] | None:
+    given: dict[str, list[str]] = flags.pool or {}
+    if flags.pool_method and "--pool-random" not in given:
+        raise UsageError("--pool-method needs --pool-random. Give both.")
+    pools: list[Pool] = []
+    for flag, columns in given.items():
+        match flag, columns:
+            case "--pool-mean", _:
+                pools.append(ph.Mean(columns))
+            case "--pool-random", _:
+                method = {"method": flags.pool_method} if flags.pool_method else {}
+                pools.append(ph.RandomEffects(columns, **method))
+            case "--pool-imputations", [column]:
+                pools.append(ph.Imputations(column))
+            case "--pool-folds", [fold, *runs] if len(runs) < 2:
+                pools.append(ph.Folds(fold, *runs))
+            case _:
+                raise UsageError(f"{flag} has too many columns: {' '.join(columns)}.")
+    return pools[0] if len(pools) == 1 else pools or None
 
 
 def _bins(given: list[float] | None) -> int | list[float] | None:

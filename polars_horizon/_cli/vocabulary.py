@@ -24,8 +24,6 @@ from .times import moment_or_none
 # How the columns of these flags are read. Those of other plain options are names.
 _KINDS = {
     "across": Kind.NAME,
-    "pool_mean": Kind.NAME,
-    "pool_random": Kind.NAME,
     "cluster": Kind.GROUP,
     "strata": Kind.GROUP,
     "cox": Kind.COVARIATE,
@@ -48,7 +46,6 @@ _NEEDS = {
     **dict.fromkeys(
         ("scored_at", "event_at", "until", "recurring", "every", "no_check_feed"), ("events",)
     ),
-    "min_coverage": ("margin",),
 }
 
 
@@ -97,6 +94,8 @@ def wanted_columns(flags: Namespace) -> list[Wanted]:
         given = getattr(flags, option) or []
         names = [given] if isinstance(given, str) else given
         wanted += [Wanted(name, flag(option), kind) for name in names]
+    for pool, names in (flags.pool or {}).items():
+        wanted += [Wanted(name, pool, Kind.NAME) for name in names]
     if flags.landmark:
         # For --across and pooling, this word stands for the landmarks.
         wanted = [c for c in wanted if c.name != "landmark" or c.flag == "--by"]

@@ -178,6 +178,33 @@ def test_cohorts_and_censoring(flags, arguments):
     assert_frame_equal(result, ph.auc(WIDE, **AT_3, **arguments))
 
 
+@pytest.mark.parametrize(
+    ("flags", "pool"),
+    [
+        ("--pool-folds site run", ph.Folds("site", runs="run")),
+        (
+            "--pool-imputations run --pool-random site",
+            [ph.Imputations("run"), ph.RandomEffects("site")],
+        ),
+        (
+            "--pool-mean run --pool-random site --pool-method inverse_variance",
+            [ph.Mean("run"), ph.RandomEffects("site", method="inverse_variance")],
+        ),
+    ],
+)
+def test_pools_apply_in_the_order_typed(flags, pool):
+    runs = pl.concat(LONG.with_columns(pl.col("risk") ** k, run=k) for k in (1, 2))
+    runs.write_parquet("runs.parquet")
+    result = scores(f"runs.parquet --metrics brier --ci {flags}")
+    assert_frame_equal(result, ph.brier(runs, ci=0.95, pool=pool))
+
+
+def test_the_gate_asks_for_coverage():
+    flags = "wide.csv --risk cox_3 gap --horizon 3 --missing drop --reference cox_3 --margin 0.5"
+    assert main(["evaluate", *flags.split()]) == 0
+    assert main(["evaluate", *flags.split(), "--min-coverage", "1"]) == 3
+
+
 def test_survival_curves():
     WIDE.with_columns(curve=pl.concat_list(1 - pl.col("cox_1", "cox_3"))).write_parquet("c.parquet")
     result = scores("c.parquet --risk cox_3=curve --survival-times 1 3 --horizon 3")
