@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
@@ -21,7 +21,6 @@ from .._metrics import Metric
 from .._metrics.parameters import moment as time_parameter
 from .._vectors.fields import Fields
 from .._vectors.formulas import or_null, positions
-from .._vectors.layout import Layer
 from .._vectors.sheet import Sheet
 from .._vectors.values import Reader, Scalar, Value, Vector
 from . import row
@@ -60,9 +59,9 @@ class Cohort:
     def run(self, step: Callable[[Cells], tuple[Value, Scalar | None]]) -> pl.Expr:
         """Check the subjects and scores, and take a step that gives a result and its problem."""
         sheet, design = Sheet(), self._design
-        layer, cutoff = cast(Layer, self._read(sheet)), _GIVEN.scalar("cutoff")
+        read, cutoff = self._read(sheet), _GIVEN.scalar("cutoff")
         origin = sheet.scalar(lambda c: pl.lit(0.0, pl.Float64))
-        cells = Cells.of(Inputs(design, sheet, layer, layer, cutoff, cutoff, origin))
+        cells = Cells.of(Inputs(design, sheet, read, read, cutoff, cutoff, origin))
         result, its_problem = step(cells)
         wrong = cells.problem(its_problem)
         checked = sheet.of_lists(lambda c: pl.when(passes(c[wrong])).then(c[result]))

@@ -83,7 +83,7 @@ def draws(
         held = Study(
             design, ready["cohorts"], ready["scores"], ready.get("horizons", study.horizons)
         )
-        size = int(parts["scores"]["score"].list.len().sum()) * design.horizons_per_score
+        size = int(parts["scores"]["score"].list.len().sum()) * design.work_per_score
         n = int(parts["cohorts"]["n"].sum())
         load = size / max(n, 1)  # scores to a subject
         step = max(_BATCH_SCORES // max(size, _LEAST_LOAD * n, 1), 1)

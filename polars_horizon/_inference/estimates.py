@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -21,6 +21,8 @@ from .._vectors.values import Scalar, Value, Vector
 Columns = Callable[[Cells], Mapping[str, Scalar]]
 # "facts" is for the bootstrap, which brings its own spread.
 Uncertainty = Literal["se", "spread", "facts"] | None
+# Polars copies a table's schema for each formula, so memory grows as the square of a sheet's width.
+_METRICS_ON_A_SHEET = 40
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,21 @@ class Estimator:
 
     def table(self, study: Study, uncertainty: Uncertainty) -> Table:
         """A row for each cell and metric, with `estimate`, `verdict`, counts and `problem`."""
+        return self._in_parts(lambda part: part._table(study, uncertainty))
+
+    def replicates(self, study: Study, draws: Table) -> Table:
+        """The estimates alone, for each `replicate` too."""
+        return self._in_parts(lambda part: part._replicates(study, draws))
+
+    def _in_parts(self, run: Callable[[Estimator], Table]) -> Table:
+        first, *others = (
+            run(replace(self, metrics=self.metrics[k : k + _METRICS_ON_A_SHEET]))
+            for k in range(0, len(self.metrics), _METRICS_ON_A_SHEET)
+        )
+        frames = [first.frame, *(other.frame for other in others)]
+        return Table(pl.concat(frames, how="diagonal"), first.vector_names)
+
+    def _table(self, study: Study, uncertainty: Uncertainty) -> Table:
         cells = Cells.of(laid_out(study), ordered=uncertainty in ("se", "spread"))
         scores = [metric.score(_cells_for(metric, cells)) for metric in self.metrics]
         shared: dict[str, Value] = {**cells.counts, **self.details(cells)}
@@ -48,8 +65,7 @@ class Estimator:
             shared["fingerprint"] = cells.scalar(lambda c: _fingerprint(c[score]))
         return self._stacked(cells, scores, shared, uncertainty)
 
-    def replicates(self, study: Study, draws: Table) -> Table:
-        """The estimates alone, for each `replicate` too."""
+    def _replicates(self, study: Study, draws: Table) -> Table:
         cells = Cells.of(laid_out(study, draws))
         return self._stacked(
             cells, [metric.score(_cells_for(metric, cells)) for metric in self.metrics], {}, None

@@ -55,6 +55,11 @@ def calibration_curve(
             observed risk.
         pool: `ph.Imputations(column)`, for one smooth curve from all the imputations.
 
+    Returns:
+        A row for each cohort, model, horizon and bin, with `bin_lower`, `bin_upper`, `n`,
+        `mean_risk`, `observed` and `status`. With `smooth`, a row for each point, with `risk` and
+        `observed`.
+
     Example:
         >>> cohort.horizon.calibration_curve(horizon=4, bins=[0, 0.5, 1])["n"].to_list()
         [3, 3]

@@ -13,6 +13,7 @@ from .._cohort.study import assemble
 from .._cohort.subjects import CENSORED, COMPETING
 from .._follow_up.inputs import laid_out
 from .._follow_up.mass import Mass
+from .._inference.rows import Rows
 from .._input.censoring import KaplanMeier
 from .._input.columns import Frame
 from .._input.resolve import resolve
@@ -41,6 +42,10 @@ def diagnose(frame: Frame, risk: Risk = "risk", **options: Unpack[Vocabulary]) -
     (censoring rises or falls with this model's risk, at p < 0.001), "beyond_follow_up" (the
     horizon is after everyone's time), "no_censoring" (every non-case has a competing event),
     "constant_risk" and "risk_falls_with_horizon".
+
+    Returns:
+        A row for each cohort, model and horizon, with counts of subjects, quantiles of the weights
+        and risks, effective sample sizes and `flags`.
 
     Example:
         >>> cohort.horizon.diagnose(horizon=4)["flags"].item()
@@ -142,7 +147,10 @@ def _with_falls(cells: Table, curve: list[str]) -> Table:
     """Count the subjects whose risk is lower than at the previous horizon."""
     score = pl.col("score")
     cells = cells.with_lists(before=score.shift().over(curve, order_by="horizon").fill_null(score))
-    return cells.scalars(n_falling=lambda c: (c.score < c.before).sum().cast(pl.Int64))
+    rows = Rows(cells)
+    now, before = rows.given.vector("score"), rows.given.vector("before")
+    n_falling = rows.scalar(lambda c: (c[now] < c[before]).sum().cast(pl.Int64))
+    return rows.with_values(n_falling=n_falling)
 
 
 def _flags(cells: Cells, shown: dict[str, Scalar]) -> dict[str, Scalar]:

@@ -29,12 +29,14 @@ def label(
 
     A role is "case", "control", "competing" or "censored", or else "not_entered" or "immature".
     `ipcw` leaves out any sampling weight, and is null where follow-up does not reach the horizon.
-    Rows keep their order within each listed landmark and horizon. Ineligible and dropped subjects
-    have no row.
 
     Args:
         risk: The column of risks, which only weights by risk need. It is "risk" by default. Under
             `entry`, a frame without one gets the weights of `ph.KaplanMeier()`.
+
+    Returns:
+        The input's columns, then `role` and `ipcw`. Rows keep their order within each listed
+        landmark and horizon. Ineligible and dropped subjects have no row.
 
     Example:
         >>> cohort.horizon.label(horizon=4)["role"].to_list()

@@ -66,8 +66,7 @@ def method(plan: Plan[P]) -> Method[P]:
         kwargs.update(options)
         return _delivered(plan(table, *args, **kwargs), table, kwargs)
 
-    if "options" in plan.__code__.co_varnames:
-        document(public_function)
+    document(public_function)
     return public_function
 
 

@@ -106,6 +106,9 @@ def average(
         weighting: `ph.Uniform`, `ph.Piecewise`, `ph.Continuous` or `ph.Discrete`.
         horizon: The column of horizons.
 
+    Returns:
+        A row for each curve, whose `estimate` is the average from `start` to `end`.
+
     Example:
         >>> curve = pl.DataFrame({"horizon": [1, 2, 3, 4], "estimate": [0.78, 0.74, 0.68, 0.62]})
         >>> curve.horizon.average(ph.Uniform())["estimate"].round(4).item()
@@ -134,17 +137,18 @@ def diagnose_curve(
 ) -> pl.LazyFrame:
     """What a time average hides, for each curve in a table of estimates.
 
-    The result has the `average`; the `largest_step` between neighbouring horizons and the horizon
-    it ends at; `n_reversals`, how often the model's order with another changes (null without a
-    `model` column); and how far the average moves with every other horizon left out
-    (`coarser_grid_shift`), without the first (`later_start_shift`) and without the last
-    (`earlier_end_shift`). It also has the fewest cases and controls along the curve, if the table
-    has counts.
-
     Args:
         weighting: As in `average`.
         horizon: The column of horizons.
         model: The columns that name the model.
+
+    Returns:
+        A row for each curve. It has the `average`; the `largest_step` between neighbouring horizons
+        and the horizon it ends at; `n_reversals`, how often the model's order with another changes
+        (null without a `model` column); and how far the average moves with every other horizon left
+        out (`coarser_grid_shift`), without the first (`later_start_shift`) and without the last
+        (`earlier_end_shift`). It also has the fewest cases and controls along the curve, if the
+        table has counts.
 
     Example:
         >>> curve = pl.DataFrame({"horizon": [1, 2, 3], "estimate": [0.9, 0.7, 0.6]})

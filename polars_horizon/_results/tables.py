@@ -44,7 +44,7 @@ def evaluate(
     window: clock.Moment | None = None,
     **options: Unpack[Vocabulary],
 ) -> pl.LazyFrame:
-    """Score predictions: one row per cohort, model, horizon and metric, from one shared plan.
+    """Score predictions by any number of metrics, from one shared plan.
 
     Args:
         metrics: Any of "auc", "brier", "ipa", "log_loss", "average_precision", "harrell_c",
@@ -60,6 +60,11 @@ def evaluate(
             `ph.Mean(columns)`, for one estimate from several cohorts; or a list, applied in order.
         bins: For "ece", a number of equal-count bins, or their edges.
         window: For "incident_auc", how far an event may be from the horizon.
+
+    Returns:
+        A row for each cohort, model, horizon and metric: its keys, `estimate`, counts of subjects
+        and `status`, which says why an estimate is null. A LazyFrame gives a LazyFrame, and any
+        other table a DataFrame.
 
     Example:
         >>> scores = predictions.horizon.evaluate(["auc", "ipa"], ci=0.95)
@@ -89,6 +94,10 @@ def auc(
 
     `ci`, `band`, `average` and `pool` are as in `evaluate`.
 
+    Returns:
+        The rows of `evaluate` for "auc", which runs from 0 to 1. Chance is 0.5, and higher is
+        better.
+
     Example:
         >>> cohort.horizon.auc(horizon=4)["estimate"].round(4).item()
         0.75
@@ -111,6 +120,9 @@ def brier(
 
     `ci`, `band`, `average` and `pool` are as in `evaluate`.
 
+    Returns:
+        The rows of `evaluate` for "brier". A perfect prediction has 0, and lower is better.
+
     Example:
         >>> cohort.horizon.brier(horizon=4)["estimate"].round(4).item()
         0.2167
@@ -132,6 +144,10 @@ def concordance(
     """Harrell's and Uno's C, over events up to the horizon, or all of them with `horizon=None`.
 
     `ci`, `band`, `average` and `pool` are as in `evaluate`.
+
+    Returns:
+        The rows of `evaluate` for "harrell_c" and "uno_c", which run from 0 to 1. Chance is 0.5,
+        and higher is better.
 
     Example:
         >>> cohort.horizon.concordance(horizon=None)["metric"].to_list()
@@ -157,6 +173,11 @@ def calibration(
     """How well the risks agree with what was observed: means, logistic fits, ECE and ICI.
 
     `ci`, `band`, `average`, `pool` and `bins` are as in `evaluate`.
+
+    Returns:
+        The rows of `evaluate` for "calibration_in_the_large", "oe_ratio", "calibration_intercept",
+        "calibration_slope", "calibration_joint_intercept", "ece" and "ici". The ratio and the slope
+        are ideally 1, and the others 0.
 
     Example:
         >>> predictions.horizon.calibration(bins=5)["metric"].n_unique()
@@ -199,7 +220,11 @@ def compare(
         min_coverage: The share of the reference's subjects for which a model must have a risk, or
             else be "inconclusive" with the status "low_coverage". Lower it for a canary.
 
-    The other arguments are as in `evaluate`.
+    `metrics`, `ci`, `band`, `average`, `pool`, `bins` and `window` are as in `evaluate`.
+
+    Returns:
+        A row for each pair, horizon and metric, as from `evaluate`, with `reference` and `p_value`.
+        The `estimate` is the difference.
 
     Example:
         >>> predictions.horizon.compare(reference="model_1").columns[:5]
@@ -235,14 +260,15 @@ def leaderboard(
 ) -> pl.LazyFrame:
     """The models' ranks, and which of them may be the best, allowing for their number.
 
-    These are the rows of `evaluate`, with `rank` (1 is best); `p_best`, the p-value of the claim
-    that no model is better; `may_be_best`, which keeps a truly best model as often as `ci` says;
-    and a band over the models, which still holds for the one you pick.
-
     Args:
         metric: One metric, of those that are better when higher or when lower.
 
-    The other arguments are as in `evaluate`.
+    `ci`, `average`, `pool`, `bins` and `window` are as in `evaluate`.
+
+    Returns:
+        The rows of `evaluate`, with `rank` (1 is best); `p_best`, the p-value of the claim that no
+        model is better; `may_be_best`, which keeps a truly best model as often as `ci` says; and a
+        band over the models, which still holds for the one you pick.
 
     Example:
         >>> predictions.horizon.leaderboard("auc", average=ph.Uniform())["rank"].to_list()

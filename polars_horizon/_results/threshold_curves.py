@@ -54,6 +54,10 @@ def roc_curve(
         ci: With listed thresholds, adds `sensitivity_se`, `sensitivity_lower` and so on.
         pool: With listed thresholds, as in `evaluate`.
 
+    Returns:
+        A row for each cohort, model, horizon and `threshold`, with `sensitivity`, `specificity`,
+        `ppv`, `npv` and `status`.
+
     Example:
         >>> cohort.horizon.roc_curve(horizon=4, thresholds=0.5)["sensitivity"].round(4).item()
         0.5
@@ -84,6 +88,10 @@ def decision_curve(
         thresholds: Probabilities from 0 up to but excluding 1. By default 0.01, 0.02, ..., 0.99.
         ci: Adds `net_benefit_se`, `net_benefit_lower` and so on.
         pool: As in `evaluate`.
+
+    Returns:
+        A row for each cohort, model, horizon and `threshold`, with `net_benefit`, `treat_all` and
+        `status`. Treating nobody has a net benefit of 0.
 
     Example:
         >>> cohort.horizon.decision_curve(horizon=4, thresholds=0)["net_benefit"].round(4).item()

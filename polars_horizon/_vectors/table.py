@@ -7,7 +7,7 @@ such as a sort is paid for once.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,23 +16,6 @@ import polars as pl
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
 _LEAST_BATCHES = 6
-Reader = Callable[[str], pl.Expr]
-
-
-class Row:
-    """What a formula sees: `row.name` is that column's vector or scalar in the current row."""
-
-    def __init__(self, read: Reader) -> None:
-        self._read = read
-
-    def __getattr__(self, name: str) -> pl.Expr:
-        return self._read(name)
-
-    def __getitem__(self, name: str) -> pl.Expr:
-        return self._read(name)
-
-
-Formula = Callable[[Row], pl.Expr]
 
 
 @dataclass(frozen=True)
@@ -44,24 +27,6 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return name in self.vector_names
-
-    def vectors(self, **formulas: Formula) -> Table:
-        """Add a vector for each formula."""
-        added = {name: self._compile(f, reduce=False) for name, f in formulas.items()}
-        return self.with_lists(**added)
-
-    def scalars(self, **formulas: Formula) -> Table:
-        """Add a scalar for each formula."""
-        added = {name: self._compile(f, reduce=True) for name, f in formulas.items()}
-        return self.with_columns(**added)
-
-    def replace_where(self, condition: str, **formulas: Formula) -> Table:
-        """Replace vectors in the rows where a Boolean column is true. Other rows cost nothing."""
-        holds = pl.col(condition)
-        new = {name: self._compile(f, reduce=False, where=holds) for name, f in formulas.items()}
-        return self.with_lists(
-            **{name: pl.when(holds).then(v).otherwise(pl.col(name)) for name, v in new.items()}
-        )
 
     def in_batches(self, size: pl.Expr) -> Table:
         """The same rows, handed to the streaming engine a few at a time. `size` is a row's load.
@@ -83,11 +48,6 @@ class Table:
         places = ticks.filter(tick % pl.col("spacing") == 0).select(tick // pl.col("spacing"))
         return Table(rows.gather(places), self.vector_names)
 
-    def alias(self, **sources: str) -> Table:
-        """Give columns a second name, at no cost."""
-        vectors = {new for new, old in sources.items() if old in self}
-        return Table(self.frame.with_columns(**sources), self.vector_names | vectors)
-
     def with_lists(self, **columns: pl.Expr) -> Table:
         """Add vectors given as ordinary expressions of List type."""
         return Table(self.frame.with_columns(**columns), self.vector_names.union(columns))
@@ -95,10 +55,6 @@ class Table:
     def with_columns(self, **columns: pl.Expr) -> Table:
         """Add scalars given as ordinary expressions."""
         return Table(self.frame.with_columns(**columns), self.vector_names.difference(columns))
-
-    def gather(self, names: Iterable[str], at: str) -> Table:
-        """Reorder or subset several vectors by the positions in vector `at`."""
-        return self.vectors(**{name: _gathered(name, at) for name in names})
 
     def pipe(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Table:
         """Apply a frame operation that leaves the vectors as they are."""
@@ -118,43 +74,10 @@ class Table:
         frame = self.frame.select(**{name: name for name in names} | renamed)
         return Table(frame, self.vector_names.intersection(names) | vectors)
 
-    def _compile(self, formula: Formula, *, reduce: bool, where: pl.Expr | None = None) -> pl.Expr:
-        used: dict[str, None] = {}
-
-        def read(name: str) -> pl.Expr:
-            used[name] = None
-            return unpacked(name, name in self)
-
-        body = formula(Row(read))
-        if reduce and self.vector_names.isdisjoint(used):
-            return formula(Row(pl.col))
-        if where is None:
-            row = _pack(map(pl.col, used))
-        else:
-            row = _pack(
-                emptied(pl.col(name), unless=where) if name in self else pl.col(name)
-                for name in used
-            )
-        return row.list.agg(body) if reduce else row.list.eval(body)
-
 
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
     """A List column whose lists are empty, except in the rows where `unless` is true."""
     return vector.list.head(pl.when(unless).then(vector.list.len()).otherwise(0))
-
-
-def _pack(columns: Iterable[pl.Expr]) -> pl.Expr:
-    """`list.eval` sees a single column, so its inputs travel in a one-element list of structs."""
-    return pl.concat_list(pl.struct(columns))  # `pl.list` would copy a batch of one row
-
-
-def unpacked(name: str, is_vector: bool) -> pl.Expr:
-    value = pl.element().struct.field(name)
-    return value.explode(keep_nulls=False) if is_vector else value.first()
-
-
-def _gathered(name: str, at: str) -> Formula:
-    return lambda c: c[name].gather(c[at])
 
 
 def join(left: pl.LazyFrame, right: pl.LazyFrame, on: Sequence[str], **how: Any) -> pl.LazyFrame:
