@@ -94,11 +94,11 @@ def _by_fingerprint(
     facts = [name for name in design.subject if name != "id"]
     hashed = ["key", *facts, *design.keys_like("by_", "landmark")]
     hashes = (pl.col(name).hash(k) for k, name in enumerate(hashed))
-    rows = rows.with_columns(is_new=reduce(operator.xor, hashes).is_first_distinct())
+    is_new = reduce(operator.xor, hashes).is_first_distinct()
+    rows = rows.with_columns(new=pl.when(is_new).then(pl.struct("id", *stored, *facts)))
     # As structs, the values stay together without the cost of keeping the rows' order.
     entries = pl.struct("key", *scores).implode(maintain_order=False).alias("entries")
-    new = pl.struct("id", *stored, *facts).filter("is_new")
-    new = new.implode(maintain_order=False).alias("new")
+    new = pl.col("new").drop_nulls().implode(maintain_order=False)
     checksum = pl.col("key").hash().sum().alias("block_checksum")
     return aggregate(rows, list(design.keys), entries, new, checksum, *beside)
 
