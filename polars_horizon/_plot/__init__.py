@@ -65,6 +65,9 @@ def plot(
         width: Of one panel, in pixels.
         height: Of one panel, in pixels.
 
+    Returns:
+        The chart, to show in a notebook, change or `save`.
+
     Example:
         >>> chart = predictions.horizon.auc(ci=0.95).horizon.plot(title="Discrimination")
         >>> type(chart).__name__

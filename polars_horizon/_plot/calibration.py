@@ -1,4 +1,4 @@
-"""Observed against predicted risk: bins, a smooth curve, or both over the distribution of risks."""
+"""Observed against predicted risk: bins, a smooth curve, or both."""
 
 from __future__ import annotations
 
@@ -8,9 +8,6 @@ import polars as pl
 from .canvas import GREY, TICKS, Canvas, Drawing, reference_line
 from .thin import coarse
 
-# The distribution's middle, and its bars' distance from it and height, as shares of the axis.
-_BASELINE, _GAP, _REACH = -0.14, 0.003, 0.11
-
 
 def calibration(canvas: Canvas) -> Drawing:
     rows, has_intervals = _parts(canvas), canvas.has("lower")
@@ -18,12 +15,9 @@ def calibration(canvas: Canvas) -> Drawing:
     overlaid = rows["panel", "model"].n_unique() > rows["panel"].n_unique()
     shade = canvas.shade if overlaid else 0.2
     x = alt.X("risk:Q", title="Predicted risk", scale=alt.Scale(nice=False), axis=TICKS)
-    # The distribution lies below zero, where there is nothing to label.
-    shown, label = alt.ExprRef("datum.value < 0 ? 0 : 1"), "datum.value < 0 ? '' : datum.label"
-    axis = alt.Axis(tickCount=5, labelExpr=label, tickOpacity=shown, gridOpacity=shown)
 
     def y(name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", title="Observed risk", scale=alt.Scale(nice=False), axis=axis)
+        return alt.Y(f"{name}:Q", title="Observed risk", scale=alt.Scale(nice=False), axis=TICKS)
 
     def part(name: str) -> alt.Chart:
         chart: alt.Chart = alt.Chart().transform_filter(alt.datum.part == name)
@@ -39,6 +33,9 @@ def calibration(canvas: Canvas) -> Drawing:
             layers.append(area.encode(y=y("lower"), y2="top"))
             notes.append("Shaded: pointwise confidence intervals.")
         layers += [canvas.lines(smooth), *canvas.points(smooth, tooltip, seen=False)]
+        if canvas.style.page:  # The curve is given at the percentiles of the risks.
+            rug = smooth.mark_tick(orient="vertical", size=8, opacity=0.5)
+            layers.append(rug.encode(y=alt.value("height")))
     if "bin" in parts:
         bins = part("bin")
         if has_intervals:
@@ -50,9 +47,6 @@ def calibration(canvas: Canvas) -> Drawing:
             layers.append(canvas.lines(bins.encode(detail="curve:N")))
             points = points.encode(_by_count(canvas))
         layers.append(points)
-    if canvas.has("_share"):
-        histogram = part("histogram").mark_rect(opacity=0.35 if overlaid else 0.7)
-        layers.append(histogram.encode(x2="_risk_end", y=y("foot"), y2="head"))
     return Drawing(canvas.panels(rows, layers, canvas.square, own_scales="xy"), notes)
 
 
@@ -65,20 +59,12 @@ def _parts(canvas: Canvas) -> pl.DataFrame:
     rows = rows.with_columns(coarse(risk, risk.max().over("panel") / 10))
     # The diagonal runs to the panel's highest value, and so gives both axes the same range.
     # Where risks are scarce, a smooth curve's interval would dwarf the rest, so it is cut off.
-    bars = [pl.when(part="bin").then("upper")] * canvas.has("lower")
+    bars = [pl.when(part="bin").then("upper")] if canvas.has("lower") else []
     highest = pl.max_horizontal(1.1 * risk, 1.1 * pl.col("observed"), *bars).max().over("panel")
     rows = rows.with_columns(limit=highest.clip(upper_bound=1))
     if canvas.has("lower"):
         rows = rows.with_columns(top=pl.col("upper").clip(upper_bound="limit"))
-    if not canvas.has("_share"):
-        return rows
-    share, limit = pl.col("_share"), pl.col("limit")
-    foot = _BASELINE + _GAP * share.sign()
-    head = foot + _REACH * share / share.abs().max().over("panel")
-    rows = rows.with_columns(foot=foot * limit, head=head * limit)
-    return rows.with_columns(
-        part=pl.when(share.is_null()).then("part").otherwise(pl.lit("histogram"))
-    )
+    return rows
 
 
 def _by_count(canvas: Canvas) -> alt.Size:

@@ -40,13 +40,12 @@ class Style(NamedTuple):
     title: str | None = None
     width: int | None = None
     height: int | None = None
-    # Unseen marks that carry the tooltips of lines, and that a static picture can do without.
-    hover: bool = True
-    page: int | None = None  # A width for the panels to fill.
+    page: int | None = None  # For a picture on a page, the width that its panels fill.
     unit: str | None = None  # Of times that are numbers.
     landmark: str | None = "landmark"  # The key that has that unit, besides the horizon.
     columns: int | None = None
     pooled: str = "Pooled"  # What rows with `n_cohorts` are called.
+    cohort: str = "cohort"  # What one of those cohorts is called.
 
 
 class Drawing(NamedTuple):
@@ -62,8 +61,8 @@ class Canvas:
     style: Style
     models: list[str]
     x_title: str  # Of the key on the axis, and empty without one.
-    differences: bool
-    contrasts: bool  # Whether `models` are pairs of models.
+    has_differences: bool
+    has_pairs: bool  # Whether each of the `models` is one minus another.
     has_legend: bool
 
     def has(self, name: str) -> bool:
@@ -93,7 +92,9 @@ class Canvas:
 
     @property
     def _legend_title(self) -> str | None:
-        return None if self.style.page else "Contrast" if self.contrasts else "Model"
+        if self.style.page:
+            return None
+        return "Contrast" if self.has_pairs else "Model"
 
     def model_rows(self) -> alt.Y:
         scale = alt.Scale(domain=literal(self.models))
@@ -101,12 +102,13 @@ class Canvas:
 
     def colour(self) -> alt.Color:
         colours = list(islice(cycle(COLOURS), len(self.models)))
+        columns = 2 if len(self.models) > _LEGEND_ROWS else 1
         legend = alt.Legend(
             symbolType="stroke",
             symbolSize=500,
             symbolStrokeWidth=2,
             symbolLimit=0,
-            columns=_LEGEND_COLUMNS if self.style.page else 1 + (len(self.models) > _LEGEND_ROWS),
+            columns=_LEGEND_COLUMNS if self.style.page else columns,
         )
         return alt.Color(
             "model:N",
@@ -126,6 +128,8 @@ class Canvas:
 
     def tooltip(self, rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
         """Tooltips for those of the columns that the rows have."""
+        if self.style.page:
+            return []
         titles = {"model": "Model", "at": "At", **titles, "status": "Status"}
         return [
             alt.Tooltip(f"{name}:Q", title=title, format=".4~g" if dtype.is_float() else ",")
@@ -136,7 +140,8 @@ class Canvas:
         ]
 
     def points(self, base: alt.Chart, tooltip: list[alt.Tooltip], *, seen: bool) -> list[alt.Chart]:
-        if not seen and not self.style.hover:
+        """Unseen points carry the tooltips of a line, which a picture on a page does without."""
+        if not seen and self.style.page:
             return []
         points = base.mark_circle(size=30 if seen else 80, opacity=1, fillOpacity=int(seen))
         return [points.encode(self.colour(), tooltip=tooltip)]
@@ -198,7 +203,7 @@ def literal(text: str | list[str]) -> alt.ExprRef:
     return alt.ExprRef(_without_tags(json.dumps(text)))
 
 
-def caption(text: str) -> str:
+def harmless(text: str) -> str:
     """The caller's text where Vega-Lite takes no `literal`, and pastes it into expressions."""
     return text.translate(_HARMLESS)
 
@@ -215,29 +220,30 @@ def reference_line(**position: float | str) -> alt.Chart:
         for channel, at in position.items()
     }
     line = alt.Chart().transform_calculate(**fields).transform_aggregate([], groupby=list(fields))
-    encoding: dict[str, Any] = {c: f"line_{c}" + ":Q" * (c in "xy") for c in position}
+    encoding: dict[str, Any] = {
+        channel: f"line_{channel}:Q" if channel in ("x", "y") else f"line_{channel}"
+        for channel in position
+    }
     return cast("alt.Chart", line.mark_rule(color=GREY, strokeDash=[4, 4]).encode(**encoding))
 
 
 def finished(drawing: Drawing, style: Style) -> Chart:
-    chart, notes = drawing.chart, list(map(caption, drawing.notes))
+    chart, notes = drawing.chart, list(map(harmless, drawing.notes))
+    # The chart is ours to change. Altair's own methods would copy and check it at every step.
     if style.title:
-        chart = chart.properties(title=alt.Title(literal(style.title), subtitle=notes, fontSize=15))
-    elif drawing.notes:
+        chart["title"] = alt.Title(literal(style.title), subtitle=notes, fontSize=15)
+    elif notes:
         # A subtitle is not drawn without a title.
-        plain = alt.Title(notes, fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)
-        chart = chart.properties(title=plain)
-    styled: Chart = (
-        chart.configure_view(stroke=None)
-        .configure_axis(
+        chart["title"] = alt.Title(notes, fontSize=12, fontWeight="normal", color=_NOTE_COLOUR)
+    chart["config"] = alt.Config(
+        view=alt.ViewConfig(stroke=None),
+        axis=alt.AxisConfig(
             gridColor="#ececec", labelFontSize=11, titleFontSize=12, titleFontWeight="normal"
-        )
-        .configure_header(labelFontSize=12, labelFontWeight="bold", labelPadding=4)
-        .configure_legend(
-            labelFontSize=11,
-            labelLimit=LABEL_LIMIT,
-            orient="bottom" if style.page else "right",
-        )
-        .configure_title(anchor="start", subtitleColor=_NOTE_COLOUR, offset=12)
+        ),
+        header=alt.HeaderConfig(labelFontSize=12, labelFontWeight="bold", labelPadding=4),
+        legend=alt.LegendConfig(
+            labelFontSize=11, labelLimit=LABEL_LIMIT, orient="bottom" if style.page else "right"
+        ),
+        title=alt.TitleConfig(anchor="start", subtitleColor=_NOTE_COLOUR, offset=12),
     )
-    return styled
+    return chart

@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 
 from .._base.errors import HorizonError
-from .canvas import COLOURS, Canvas, Drawing, caption, literal
+from .canvas import COLOURS, Canvas, Drawing, harmless, literal
 from .text import in_words
 from .thin import coarse
 
@@ -41,7 +41,7 @@ def follow_up(canvas: Canvas) -> Drawing:
         for role, count in counts.items()
     )
     labels = cells["at"].unique(maintain_order=True).to_list()
-    axis = alt.Axis(title=caption(canvas.x_title))
+    axis = alt.Axis(title=harmless(canvas.x_title))
     bars = (
         alt.Chart()
         .mark_bar()
@@ -53,7 +53,7 @@ def follow_up(canvas: Canvas) -> Drawing:
         )
     )
     flags = canvas.rows["flags"].str.split(", ").explode().replace("", None).drop_nulls()
-    notes = [f"Flags: {', '.join(map(in_words, flags.unique().sort()))}."] * (len(flags) > 0)
+    notes = [f"Flags: {', '.join(map(in_words, flags.unique().sort()))}."] if len(flags) else []
     return Drawing(canvas.panels(rows, [bars], (280, 24 * len(labels))), notes)
 
 
@@ -80,7 +80,7 @@ def weights(canvas: Canvas) -> Drawing:
         )
     )
     unweighed = canvas.rows["ipcw"].null_count()
-    notes = [f"Not drawn: {unweighed:,} rows without a weight."] * (unweighed > 0)
+    notes = [f"Not drawn: {unweighed:,} rows without a weight."] if unweighed else []
     return Drawing(canvas.panels(rows, [bars], (250, 180)), notes)
 
 

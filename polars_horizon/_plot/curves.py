@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import altair as alt
 import polars as pl
+import polars.selectors as cs
 
 from .canvas import GREY, TICKS, Canvas, Drawing, reference_line
 from .thin import coarse, thin
@@ -61,7 +62,7 @@ def _by_threshold(
         layers.append(bars.encode(x=across(f"{x}_lower"), x2=f"{x}_upper"))
         layers.append(bars.encode(y=up(f"{y}_lower"), y2=f"{y}_upper"))
     layers += canvas.points(base, canvas.tooltip(rows, **_BY_THRESHOLD), seen=_is_sparse(rows))
-    notes = ["Bars: confidence intervals."] * has_intervals
+    notes = ["Bars: confidence intervals."] if has_intervals else []
     return Drawing(canvas.panels(rows, layers, canvas.square), notes)
 
 
@@ -75,7 +76,9 @@ def _without_risks(rows: pl.DataFrame) -> pl.DataFrame:
 
 def decision(canvas: Canvas) -> Drawing:
     has_intervals = canvas.has("net_benefit_lower")
-    highest = pl.max_horizontal("net_benefit", "treat_all", *["net_benefit_upper"] * has_intervals)
+    highest = pl.max_horizontal(
+        cs.by_name("net_benefit", "net_benefit_upper", "treat_all", require_all=False)
+    )
     top = canvas.rows.select(highest.max().fill_null(0).clip(0.01)).item() * 1.05
     # Net benefit falls without bound as the threshold nears 1, where nobody would act on it.
     scale = alt.Scale(domain=[-top / 5, top], nice=False)
@@ -103,7 +106,8 @@ def decision(canvas: Canvas) -> Drawing:
     in_view = curve.transform_filter(alt.datum.net_benefit >= -top / 5)
     layers += canvas.points(in_view, canvas.tooltip(rows, **titles), seen=_is_sparse(rows))
     notes = ["Grey: treat all. Dashed: treat none. The axis stops a little below zero."]
-    notes += ["Shaded: pointwise confidence intervals."] * has_intervals
+    if has_intervals:
+        notes.append("Shaded: pointwise confidence intervals.")
     return Drawing(canvas.panels(rows, layers, canvas.square, own_scales="x"), notes)
 
 

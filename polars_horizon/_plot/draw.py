@@ -13,7 +13,7 @@ from . import cohort, curves, estimates
 from .calibration import calibration
 from .canvas import Canvas, Drawing, Style
 from .forest import forest, leaderboard
-from .shapes import Names, Roles, Shape, roles_of, shape_of
+from .shapes import KeyRoles, Names, Shape, roles_of, shape_of
 from .text import in_units, in_words
 from .tidy import tidy
 
@@ -61,8 +61,8 @@ def draw(
         style,
         models=rows["model"].unique(maintain_order=True).to_list(),
         x_title=_axis_title(result, roles, axis, style),
-        differences=bool(roles.reference),
-        contrasts=bool(roles.reference) and not roles.across,
+        has_differences=bool(roles.reference),
+        has_pairs=bool(roles.reference) and not roles.across,
         has_legend=any(rows["model"]) and not set(roles.model) <= set(roles.cohort),
     )
     chart, notes = _KINDS[kind](canvas)
@@ -70,7 +70,7 @@ def draw(
 
 
 def _choose(
-    kind: str | None, result: pl.DataFrame, shape: Shape, roles: Roles, chosen: list[str]
+    kind: str | None, result: pl.DataFrame, shape: Shape, roles: KeyRoles, chosen: list[str]
 ) -> str:
     line = chosen or _usual_axis("horizons", result, roles)
     fits = {
@@ -100,7 +100,7 @@ def _choose(
     return kind or possible[0]
 
 
-def _usual_axis(kind: str, result: pl.DataFrame, roles: Roles) -> list[str]:
+def _usual_axis(kind: str, result: pl.DataFrame, roles: KeyRoles) -> list[str]:
     if kind == "forest":
         return roles.pooled or roles.across
     # Dates or landmarks, each against one reference, are a series.
@@ -111,7 +111,7 @@ def _usual_axis(kind: str, result: pl.DataFrame, roles: Roles) -> list[str]:
     return roles.horizon if kind in _WITH_AXIS else []
 
 
-def _axis_title(result: pl.DataFrame, roles: Roles, axis: list[str], style: Style) -> str:
+def _axis_title(result: pl.DataFrame, roles: KeyRoles, axis: list[str], style: Style) -> str:
     if axis == [style.landmark]:
         title, unit = "Landmark", style.unit
     elif axis and axis == roles.horizon:
@@ -131,5 +131,5 @@ def _status_notes(rows: pl.DataFrame) -> list[str]:
         gaps.update(dict(statuses.value_counts().iter_rows()))
     if "estimate" in rows.columns:
         gaps.update(infinite=int(rows["estimate"].cast(pl.Float64).is_infinite().sum()))
-    listed = ", ".join(f"{in_words(gap)} ({count:,})" for gap, count in sorted((+gaps).items()))
-    return [f"Without a value or an interval: {listed}."] * bool(listed)
+    listed = [f"{in_words(gap)} in {count:,}" for gap, count in sorted(gaps.items()) if count]
+    return [f"Rows without a value or an interval: {'; '.join(listed)}."] if listed else []

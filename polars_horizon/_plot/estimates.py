@@ -8,8 +8,8 @@ from functools import partial
 import altair as alt
 import polars as pl
 
-from .canvas import COLOURS, Canvas, Chart, Drawing, caption, literal, reference_line
-from .metrics import FREE, TOOLTIP, Measure, each_metric, gate_notes, with_spans
+from .canvas import COLOURS, Canvas, Chart, Drawing, harmless, literal, reference_line
+from .metrics import FREE, TOOLTIP, MetricAxis, each_metric, gate_notes, with_spans
 from .shapes import SHIFTS
 from .text import are_days
 
@@ -21,21 +21,21 @@ def along_axis(canvas: Canvas) -> Drawing:
     rows, notes = with_spans(canvas)
     rows, x = _on_axis(rows, canvas.x_title)
 
-    def draw(canvas: Canvas, measure: Measure) -> Chart:
+    def draw(canvas: Canvas, metric: MetricAxis) -> Chart:
         base = alt.Chart().encode(x=x)
-        layers = [] if measure.reference is None else [reference_line(y=measure.reference)]
+        layers = [] if metric.reference is None else [reference_line(y=metric.reference)]
         if banded or has_intervals:
             lower, upper = ("band_lower", "band_upper") if banded else ("lower", "upper")
-            area = base.mark_area(fillOpacity=canvas.shade).encode(y=measure.y(lower), y2=upper)
+            area = base.mark_area(fillOpacity=canvas.shade).encode(y=metric.y(lower), y2=upper)
             layers.append(area.encode(canvas.colour()))
         if has_intervals:
             # An interval between two undefined ones has no area to show.
             bars = base.mark_rule(strokeOpacity=0.8 if banded else 2 * canvas.shade)
-            layers.append(bars.encode(canvas.colour(), y=measure.y("lower"), y2="upper"))
+            layers.append(bars.encode(canvas.colour(), y=metric.y("lower"), y2="upper"))
         if canvas.has("prediction_lower"):
             bars = base.mark_rule(strokeDash=[2, 2]).encode(canvas.colour())
-            layers.append(bars.encode(y=measure.y("prediction_lower"), y2="prediction_upper"))
-        curve = base.encode(y=measure.y("estimate"))
+            layers.append(bars.encode(y=metric.y("prediction_lower"), y2="prediction_upper"))
+        curve = base.encode(y=metric.y("estimate"))
         layers.append(canvas.lines(curve))
         layers += canvas.points(curve, canvas.tooltip(rows, **TOOLTIP), seen=True)
         if canvas.has("passes"):
@@ -45,18 +45,20 @@ def along_axis(canvas: Canvas) -> Drawing:
         return canvas.panels(canvas.rows, layers, (460, 300) if alone else (250, 200))
 
     if banded:
-        notes += ["Shaded: simultaneous bands." + " Bars: pointwise intervals." * has_intervals]
-    elif has_intervals:
-        notes += ["Shaded: pointwise confidence intervals."]
-    notes += ["Dotted: where a new cohort would fall."] * canvas.has("prediction_lower")
-    if canvas.has("passes"):
-        notes += gate_notes(canvas) + ["Ringed: does not pass."] * (not rows["passes"].all())
+        notes.append("Shaded: simultaneous bands.")
+    if has_intervals:
+        notes.append(f"{'Bars' if banded else 'Shaded'}: pointwise confidence intervals.")
+    if canvas.has("prediction_lower"):
+        notes.append("Dotted: the prediction interval.")
+    notes += gate_notes(canvas)
+    if canvas.has("passes") and not rows["passes"].all():
+        notes.append("Ringed: does not pass.")
     return Drawing(each_metric(canvas, rows, draw), notes)
 
 
 def _on_axis(rows: pl.DataFrame, title: str) -> tuple[pl.DataFrame, alt.X]:
     axis = partial(
-        alt.Axis, title=caption(title), labelAngle=0, labelOverlap=True, labelSeparation=6
+        alt.Axis, title=harmless(title), labelAngle=0, labelOverlap=True, labelSeparation=6
     )
     if "x" not in rows.columns or rows["x"].has_nulls():
         labels = rows.sort("at_order")["at"].unique(maintain_order=True).to_list()
@@ -90,7 +92,7 @@ def shifts(canvas: Canvas) -> Drawing:
         for label, value in variants.items()
     )
 
-    def draw(canvas: Canvas, measure: Measure) -> Chart:
+    def draw(canvas: Canvas, metric: MetricAxis) -> Chart:
         shapes = ["circle", "cross", "triangle-right", "triangle-left"]
         variant = alt.Scale(domain=list(variants), range=shapes)
         colour = alt.Scale(domain=list(variants), range=COLOURS[: len(variants)])
@@ -98,7 +100,7 @@ def shifts(canvas: Canvas) -> Drawing:
             alt.Chart()
             .mark_point(size=70, opacity=1)
             .encode(
-                x=measure.x("estimate"),
+                x=metric.x("estimate"),
                 y=canvas.model_rows(),
                 shape=alt.Shape("variant:N", title="Average over", scale=variant),
                 color=alt.Color("variant:N", title="Average over", scale=colour),

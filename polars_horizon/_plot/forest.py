@@ -18,8 +18,8 @@ from .canvas import (
     reference_line,
     row_axis,
 )
-from .metrics import TOOLTIP, Measure, each_metric, gate_notes, with_spans
-from .text import in_words
+from .metrics import TOOLTIP, MetricAxis, each_metric, gate_notes, with_spans
+from .text import in_words, number
 
 _DECISIONS = {
     "better": COLOURS[2],
@@ -28,9 +28,8 @@ _DECISIONS = {
     "worse": COLOURS[1],
 }
 _STANDINGS = {"may be best": COLOURS[0], "ruled out": "#a5a5a5"}
-_NEW_COHORT = "New cohort"
-_DODGE = 9  # The height of a model within a row.
 _TALLEST, _LABEL_HEIGHT = 800, 12
+_WIDE_PAGE, _NUMBERS_WIDTH = 900, 60
 _LEADERS = 20
 
 
@@ -50,14 +49,22 @@ def forest(canvas: Canvas) -> Drawing:
     rows = rows.sort("at_order", maintain_order=True)
     # On a page, rows may be too close to name them all. The last is named: it is the pooled one.
     step = 1 + _LABEL_HEIGHT * rows["row"].n_unique() // _TALLEST if canvas.style.page else 1
-    rows = _with_new_cohort(rows) if step == 1 else rows
-    labels = rows["row"].unique(maintain_order=True).to_list()
+    if step == 1:
+        rows = _with_new_cohort(rows, f"New {canvas.style.cohort}")
     dodged = canvas.has("at") and colour is None and len(canvas.models) > 1
-    height = max(ROW_HEIGHT, _DODGE * (len(canvas.models) + 1) * dodged) * max(len(labels), 2)
-    height = min(height, _TALLEST) if canvas.style.page else height
+    row_height = _LABEL_HEIGHT * (len(canvas.models) + 1) if dodged else ROW_HEIGHT
+    height, room = row_height * max(rows["row"].n_unique(), 2), 0
+    if canvas.style.page and height > _TALLEST:
+        height = _TALLEST
+    elif canvas.style.page:
+        # A page has no tooltips, so the numbers stand beside the rows.
+        rows, room = _with_numbers(rows), _NUMBERS_WIDTH
+        canvas = replace(canvas, style=canvas.style._replace(page=_WIDE_PAGE))
+        notes.append("After each name: events / subjects.")
+    labels = rows["row"].unique(maintain_order=True).to_list()
 
-    def draw(canvas: Canvas, measure: Measure) -> Chart:
-        axis = row_axis(labels=measure.starts_row, values=literal(labels[::-step]))
+    def draw(canvas: Canvas, metric: MetricAxis) -> Chart:
+        axis = row_axis(labels=metric.starts_row, values=literal(labels[::-step]))
         scale = alt.Scale(domain=literal(labels), padding=0.25 if dodged else 0.5)
         base = alt.Chart().encode(y=alt.Y("row:N", title=None, scale=scale, axis=axis))
         if dodged:
@@ -65,15 +72,19 @@ def forest(canvas: Canvas) -> Drawing:
             base = base.encode(offset, canvas.colour())
         else:
             base = base.encode(color=colour or alt.value(COLOURS[0]))
-        layers = _estimates(canvas, measure, base, size=8 if step > 1 else 30 if dodged else 60)
+        layers = _estimates(canvas, metric, base, size=8 if step > 1 else 30 if dodged else 60)
         if canvas.has("decision"):
             words = base.mark_text(align="left", dx=6, fontSize=11)
             layers.append(words.encode(x=alt.value("width"), text="decision:N"))
+        if room and canvas.style.page:
+            beside = base.mark_text(align="left", dx=6, fontSize=10)
+            layers.append(beside.encode(x=alt.value("width"), text="numbers:N"))
+            canvas = replace(canvas, style=canvas.style._replace(page=canvas.style.page - room))
         return canvas.panels(canvas.rows, layers, (250, height), labels=[""])
 
     notes += gate_notes(canvas) + _interval_notes(canvas)
     if canvas.has("prediction_lower"):
-        notes.append("Dotted: the prediction interval, where a new cohort would fall.")
+        notes.append(f"Dotted: the prediction interval, for a new {canvas.style.cohort}.")
     return Drawing(each_metric(canvas, rows, draw, labels), notes)
 
 
@@ -90,42 +101,43 @@ def leaderboard(canvas: Canvas) -> Drawing:
     colour, count = _colour("standing", _STANDINGS, legend=is_tested), len(canvas.models)
     leaders = pl.col("place") <= _LEADERS
 
-    def draw(canvas: Canvas, measure: Measure) -> Chart:
+    def draw(canvas: Canvas, metric: MetricAxis) -> Chart:
         # Chance is far from the leaders, whose differences it would squeeze.
-        measure = measure._replace(reference=None)
+        metric = metric._replace(reference=None)
         by_place = alt.EncodingSortField("place", "min")
         y = alt.Y("model:N", title=None, sort=by_place, axis=row_axis())
         size = (250, 18 * max(min(count, _LEADERS), 3))
-        layers = _estimates(canvas, measure, alt.Chart().encode(y, colour), size=45)
+        layers = _estimates(canvas, metric, alt.Chart().encode(y, colour), size=45)
         if count <= _LEADERS:
             return canvas.panels(canvas.rows, layers, size, "y", labels=canvas.models)
         if canvas.style.page and not canvas.has_panels:
             canvas = replace(canvas, style=canvas.style._replace(page=canvas.style.page // 2))
         named = canvas.panels(canvas.rows.filter(leaders), layers, size, "y", labels=canvas.models)
         everyone = canvas.panels(
-            canvas.rows, _by_rank(canvas, measure, colour), (300, size[1]), labels=[""]
+            canvas.rows, _by_rank(canvas, metric, colour), (300, size[1]), labels=[""]
         )
         return alt.ConcatChart(concat=[named, everyone], columns=1 if canvas.has_panels else 2)
 
     if is_tested and not canvas.has_panels:
         notes.append(f"{rows['may_be_best'].sum():,} of {count:,} models may be the best.")
-    notes += [f"The first {_LEADERS} are named, and all are shown by rank."] * (count > _LEADERS)
+    if count > _LEADERS:
+        notes.append(f"The first {_LEADERS} are named, and all are shown by rank.")
     return Drawing(each_metric(canvas, rows, draw), notes + _interval_notes(canvas))
 
 
-def _by_rank(canvas: Canvas, measure: Measure, colour: alt.Color) -> list[alt.Chart]:
+def _by_rank(canvas: Canvas, metric: MetricAxis, colour: alt.Color) -> list[alt.Chart]:
     scale = alt.Scale(zero=False, nice=False, padding=6)
     x = alt.X("place:Q", title="Rank", scale=scale, axis=alt.Axis(tickCount=5))
     base = alt.Chart().encode(x, colour, tooltip=canvas.tooltip(canvas.rows, **TOOLTIP))
-    layers = [base.mark_circle(size=12, opacity=1).encode(y=measure.y("estimate"))]
+    layers = [base.mark_circle(size=12, opacity=1).encode(y=metric.y("estimate"))]
     if canvas.has("lower"):
-        layers.insert(0, base.mark_rule(opacity=0.25).encode(y=measure.y("lower"), y2="upper"))
+        layers.insert(0, base.mark_rule(opacity=0.25).encode(y=metric.y("lower"), y2="upper"))
     return layers
 
 
-def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> list[alt.Chart]:
+def _estimates(canvas: Canvas, metric: MetricAxis, base: alt.Chart, size: int) -> list[alt.Chart]:
     base = base.encode(tooltip=canvas.tooltip(canvas.rows, **TOOLTIP))
-    layers = [] if measure.reference is None else [reference_line(x=measure.reference)]
+    layers = [] if metric.reference is None else [reference_line(x=metric.reference)]
     strokes: dict[str, dict[str, Any]] = {
         "prediction_": {"strokeWidth": 2, "strokeDash": [2, 2]},
         "band_": {"strokeWidth": 0.8},
@@ -134,8 +146,8 @@ def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> 
     for prefix, stroke in strokes.items():
         if canvas.has(f"{prefix}lower"):
             bars = base.mark_rule(**stroke)
-            layers.append(bars.encode(x=measure.x(f"{prefix}lower"), x2=f"{prefix}upper"))
-    points = base.encode(x=measure.x("estimate"))
+            layers.append(bars.encode(x=metric.x(f"{prefix}lower"), x2=f"{prefix}upper"))
+    points = base.encode(x=metric.x("estimate"))
     layers.append(points.mark_circle(size=size, opacity=1))
     if canvas.rows["is_pooled"].any():
         pooled = points.transform_filter(alt.datum.is_pooled)
@@ -145,21 +157,35 @@ def _estimates(canvas: Canvas, measure: Measure, base: alt.Chart, size: int) -> 
     return layers
 
 
-def _with_new_cohort(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_new_cohort(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     """Beneath a pooled value among its cohorts, the prediction interval gets a row of its own."""
     if "prediction_lower" not in rows.columns or not rows["is_pooled"].any():
         return rows
     bounds = ["prediction_lower", "prediction_upper"]
-    label = pl.col("row").str.replace("^[^:]*", _NEW_COHORT)
-    kept = [name for name in ("model", "metric", "panel", "panel_order") if name in rows.columns]
-    new = rows.filter("is_pooled").select(*kept, *bounds, row=label, is_pooled=False)
+    label = pl.col("row").str.replace("^[^:]*", name)
+    keys = [key for key in ("model", "metric", "panel", "panel_order") if key in rows.columns]
+    new = rows.filter("is_pooled").select(*keys, *bounds, row=label, is_pooled=False)
     return pl.concat([rows.drop(bounds), new], how="diagonal")
 
 
+def _with_numbers(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each estimate and interval as text, and a row's counts after its name if it has but one."""
+
+    def text(row: dict[str, Any]) -> str:
+        if row.get("prediction_lower") is not None:
+            return f"{number(row['prediction_lower'])} to {number(row['prediction_upper'])}"
+        if row.get("lower") is None:
+            return number(row["estimate"])
+        return f"{number(row['estimate'])} ({number(row['lower'])}, {number(row['upper'])})"
+
+    counts = pl.format("{} ({} / {})", "row", "n_cases", "n")
+    name = pl.when(counts.n_unique().over("row") == 1).then(counts).fill_null(pl.col("row"))
+    return rows.with_columns(numbers=pl.Series(map(text, rows.to_dicts())), row=name)
+
+
 def _interval_notes(canvas: Canvas) -> list[str]:
-    notes = ["Bars: confidence intervals."] * canvas.has("lower")
-    notes += ["Thin bars: simultaneous bands."] * canvas.has("band_lower")
-    return [" ".join(notes)] * bool(notes)
+    notes = {"lower": "Bars: confidence intervals.", "band_lower": "Thin bars: simultaneous bands."}
+    return [note for column, note in notes.items() if canvas.has(column)]
 
 
 def _colour(name: str, shades: dict[str, str], *, legend: bool = False) -> alt.Color:

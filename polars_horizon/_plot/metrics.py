@@ -10,7 +10,7 @@ import altair as alt
 import polars as pl
 
 from .._metrics import find
-from .canvas import Canvas, Chart, caption, columns_for, label_width
+from .canvas import Canvas, Chart, columns_for, harmless, label_width
 from .text import key_text, metric_title
 from .thin import coarse
 
@@ -30,10 +30,11 @@ TOOLTIP = {
     "n": "Subjects",
     "n_cases": "Cases",
     "n_cohorts": "Cohorts",
+    "n_imputations": "Imputations",
 }
 
 
-class Measure(NamedTuple):
+class MetricAxis(NamedTuple):
     """The axis of one metric."""
 
     title: str
@@ -41,16 +42,20 @@ class Measure(NamedTuple):
     starts_row: bool  # The charts to its right can do without labels of their own.
 
     def x(self, name: str) -> alt.X:
-        return alt.X(f"{name}:Q", scale=FREE, axis=alt.Axis(title=caption(self.title), tickCount=4))
+        return alt.X(
+            f"{name}:Q", scale=FREE, axis=alt.Axis(title=harmless(self.title), tickCount=4)
+        )
 
     def y(self, name: str) -> alt.Y:
-        return alt.Y(f"{name}:Q", scale=FREE, axis=alt.Axis(title=caption(self.title), tickCount=6))
+        return alt.Y(
+            f"{name}:Q", scale=FREE, axis=alt.Axis(title=harmless(self.title), tickCount=6)
+        )
 
 
 def each_metric(
     canvas: Canvas,
     rows: pl.DataFrame,
-    draw: Callable[[Canvas, Measure], Chart],
+    draw: Callable[[Canvas, MetricAxis], Chart],
     labels: Sequence[str] = (),
 ) -> Chart:
     """Draw each metric's rows. Charts that are side by side share their rows' `labels`."""
@@ -62,12 +67,12 @@ def each_metric(
     charts = []
     for k, part in enumerate(parts):
         name = str(part["metric"][0]) if canvas.has("metric") else "Estimate"
-        metric = find(name)
-        title, reference = metric_title(name), metric.reference_value if metric else None
-        if canvas.differences:
+        known = find(name)
+        title, reference = metric_title(name), known.reference_value if known else None
+        if canvas.has_differences:
             title, reference = f"{title}, difference", 0
         own = replace(canvas, rows=_without_risks(part, name), style=style)
-        charts.append(draw(own, Measure(title, reference, starts_row=k % columns == 0)))
+        charts.append(draw(own, MetricAxis(title, reference, starts_row=k % columns == 0)))
     if len(charts) == 1:
         return charts[0]
     return alt.ConcatChart(concat=charts, columns=columns, spacing=28)

@@ -12,6 +12,7 @@ from .._base.errors import HorizonError
 from .._inference.average import AVERAGE_KEYS
 from .._input.clock import is_time
 from .._input.columns import Source
+from .._results.columns import VALUES
 
 Names = str | Sequence[str] | None
 
@@ -29,11 +30,7 @@ def _bounds(*prefixes: str) -> tuple[str, ...]:
     return tuple(prefix + bound for prefix in prefixes for bound in ("lower", "upper"))
 
 
-_ESTIMATED = (
-    *_bounds("", "band_", "prediction_"),
-    *("metric", "p_value", "n", "n_cases", "n_cohorts", "decision", "passes"),
-    *("rank", "p_best", "may_be_best"),
-)
+_ESTIMATED = ("metric", *(name for name in VALUES if name != "estimate"))
 _ROC = ("threshold", "sensitivity", "specificity", "ppv")
 SHIFTS = {
     "coarser_grid_shift": "Every other horizon",
@@ -64,11 +61,11 @@ _SHAPES = [
         _bounds(""),
         ("bin_lower",),
     ),
-    # A report stacks the smooth curve, the bins and the distribution of risks, as `_part`s.
+    # A report stacks the smooth curve and the bins, as `_part`s.
     Shape(
         ("risk", "observed"),
         ("calibration",),
-        (*_bounds(""), "_part", "_risk_end", "_share"),
+        (*_bounds(""), "_part"),
         ("_part", "risk"),
     ),
     Shape(
@@ -92,7 +89,7 @@ def shape_of(result: pl.DataFrame) -> Shape:
     )
 
 
-class Roles(NamedTuple):
+class KeyRoles(NamedTuple):
     """The result's key columns, under the caller's names."""
 
     cohort: list[str]
@@ -117,7 +114,7 @@ class Roles(NamedTuple):
 
 def roles_of(
     result: pl.DataFrame, shape: Shape, model: Names, horizon: str | None, by: Names, x: list[str]
-) -> Roles:
+) -> KeyRoles:
     """Go by the usual names, or else by the order: cohort, model, reference, horizon, repeat."""
     source = Source(result.lazy())
 
@@ -130,7 +127,7 @@ def roles_of(
         source.column("horizon", name, is_time, "a number or a Duration")
     if shape is LABELS:
         cohort = dict.fromkeys([*extra, *given("landmark", "landmark")])
-        return Roles(list(cohort), [], [], horizons, [], [], [])
+        return KeyRoles(list(cohort), [], [], horizons, [], [], [])
 
     leading = takewhile(lambda name: name not in shape.required, result.columns)
     keys = [name for name in leading if name not in ("metric", *extra)]
@@ -157,7 +154,7 @@ def roles_of(
     ]
     cohort = dict.fromkeys([name for name in extra if name in models] + others)
     pooled = _pooled_over(result, list(cohort))
-    return Roles(list(cohort), models, references, horizons, repeat, compared, pooled)
+    return KeyRoles(list(cohort), models, references, horizons, repeat, compared, pooled)
 
 
 def _pooled_over(result: pl.DataFrame, keys: list[str]) -> list[str]:

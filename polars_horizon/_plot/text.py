@@ -1,4 +1,4 @@
-"""Keys, statuses and flags as a reader would write them."""
+"""Numbers, keys, statuses and flags as a reader would write them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from datetime import time, timedelta
 import polars as pl
 
 from .._input import clock
-from .._metrics import find
+from .._metrics import METRICS, find
 
 _UNITS = ("days", "hours", "minutes", "seconds")
 # The codes that do not read well with spaces for their underscores.
@@ -18,7 +18,7 @@ _WORDS = {
     "risk_at_boundary": "a risk of 0 or 1",
     "no_interval": "no valid interval",
     "needs_bootstrap": "interval needs the bootstrap",
-    "degenerate": "no variance",
+    "degenerate": "at a bound or constant",
     "incomplete": "missing values",
     "unsupported": "not available for this design",
     "immature": "horizon not yet reached",
@@ -26,12 +26,26 @@ _WORDS = {
 }
 
 
+def number(value: float | None) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    digits = f"{value:z,.3f}"
+    # Small differences keep two digits that mean something.
+    if 1e-4 <= abs(value) < 0.01:
+        digits = f"{value:#.2g}"
+    elif 5e-7 <= abs(value) < 1e-4:
+        digits = f"{value:.6f}"
+    return digits.replace("inf", "\N{INFINITY}").replace("-", "\N{MINUS SIGN}")
+
+
 def in_words(code: str) -> str:
     return _WORDS.get(code, code.replace("_", " "))
 
 
 def metric_title(name: str) -> str:
-    metric = find(name)
+    metric = find(name) or METRICS.get(name)
     return metric.title if metric else name
 
 

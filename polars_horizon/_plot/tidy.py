@@ -8,7 +8,7 @@ from .._base.errors import HorizonError
 from .._input.clock import is_time
 from .._input.columns import named
 from .canvas import Style
-from .shapes import LABELS, Roles, Shape
+from .shapes import LABELS, KeyRoles, Shape
 from .text import in_units, key_text
 
 
@@ -17,7 +17,13 @@ def is_continuous(dtype: pl.DataType) -> bool:
 
 
 def tidy(
-    result: pl.DataFrame, shape: Shape, roles: Roles, style: Style, axis: list[str], *, lines: bool
+    result: pl.DataFrame,
+    shape: Shape,
+    roles: KeyRoles,
+    style: Style,
+    axis: list[str],
+    *,
+    lines: bool,
 ) -> pl.DataFrame:
     """The result's values, with its keys replaced by what a chart encodes.
 
@@ -35,8 +41,10 @@ def tidy(
     cells = rows.select(on).unique(maintain_order=True).with_row_index("curve")
 
     # A line runs through differences from one reference.
-    apart = roles.reference * (lines and roles.compared == axis)
-    times = [*roles.horizon, style.landmark, *roles.reference * (roles.across == [style.landmark])]
+    apart = roles.reference if lines and roles.compared == axis else []
+    times = [*roles.horizon, style.landmark]
+    if roles.across == [style.landmark]:
+        times += roles.reference
 
     def word(name: str, *, titled: bool) -> pl.Expr:
         words: pl.Expr = pl.lit(key_text(cells[keys[name]], style.unit if name in times else None))

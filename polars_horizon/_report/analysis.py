@@ -1,143 +1,82 @@
-"""The results behind a report, each computed once and only for what is shown."""
+"""The results behind a report, each from a public method and computed once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from .._inference.weightings import Weighting
-from .._metrics import lookup
+from .._inference.bootstrap import Bootstrap
+from .._inference.intervals import level_of
+from .._metrics import Metric, lookup
 from .._results.tables import compare, evaluate
 from .._results.threshold_curves import decision_curve
-from .call import Call, kept
-from .grouping import Grouping, spread
-from .scope import FEW_MODELS, Scope
+from .arrangement import Arrangement, Split
+from .call import Call, Method, matching
+from .scope import FEW_MODELS, Choices, Scope, evenly_spaced
 
+SHARES = ["flagged", "sensitivity", "specificity", "ppv", "npv"]
+AT_THRESHOLD = ["net_benefit_gain", "net_benefit", *SHARES]
+RECALIBRATION = ["calibration_joint_intercept", "calibration_slope"]
+ALL_TIMES = ["horizons", "landmarks"]
 _FEW_THRESHOLDS = 10
+_MOST_IN_BAND = 600  # A band holds a vector of all subjects for each of its estimates.
+
+
+def of_metrics(result: pl.DataFrame, metrics: Iterable[Metric]) -> pl.DataFrame:
+    """The rows of these metrics, in their order."""
+    return pl.concat(result.filter(metric=metric.name) for metric in metrics)
+
+
+def analysed(arrangement: Arrangement, choices: Choices) -> Analysis:
+    """With weights that depend on the risk, if that matters and the caller left them open."""
+    analysis = Analysis(arrangement, choices)
+    by_risk = replace(analysis.arrangement, by_risk=True)
+    if analysis.checks_weights and analysis.is_moved_by(by_risk):
+        return Analysis(by_risk, choices)
+    return analysis
 
 
 class Analysis(Scope):
-    def estimates(
-        self, call: Call, method: Callable[..., pl.DataFrame], **arguments: Any
-    ) -> pl.DataFrame:
-        return call.run(method, **{"ci": self.ci, "pool": self.cohorts.pool, **arguments})
+    def _possible(self, *names: str) -> list[Metric]:
+        return [m for m in lookup(names) if not (m.needs_probability and self.lacks_probabilities)]
 
     @property
-    def main_metrics(self) -> list[str]:
-        return ["auc"] if self.lacks_probabilities else ["auc", "brier"]
-
-    @property
-    def trend_metrics(self) -> list[str]:
+    def trend_metrics(self) -> list[Metric]:
         """Those that are cheap enough for every horizon and landmark."""
-        return self.main_metrics + ["oe_ratio"] * (not self.lacks_probabilities)
+        return self._possible("auc", "brier", "oe_ratio")
 
     @property
-    def cohort_metrics(self) -> list[str]:
-        return ["auc"] if self.lacks_probabilities else ["auc", "oe_ratio", "calibration_slope"]
+    def checked_metrics(self) -> list[Metric]:
+        """Those that warnings rest on, and that subgroups are compared by."""
+        return self._possible("auc", "oe_ratio", "calibration_slope")
+
+    @cached_property
+    def main_metrics(self) -> list[Metric]:
+        """The columns of the main table."""
+        names = ["auc", "oe_ratio", "calibration_slope", "brier"]
+        if not self.design.binary:
+            design = self.headline().design
+            weighs_pairs = design.plain_kaplan_meier and not (design.delayed or design.by_risk)
+            names.insert(1, "uno_c" if weighs_pairs else "harrell_c")
+        chosen = self.choices.metrics or self._possible(*names)
+        return lookup([*chosen, *self._at_summary_threshold("net_benefit_gain")])
 
     @property
-    def concordance(self) -> list[str]:
-        design = self.design
-        weighs_pairs = design.plain_kaplan_meier and not design.delayed
-        return [] if design.binary else ["uno_c" if weighs_pairs else "harrell_c"]
+    def compared_metrics(self) -> list[Metric]:
+        chosen = [metric for metric in self.choices.metrics if metric.better]
+        chosen = chosen or self._possible("auc", "brier")
+        return lookup([*chosen, *self._at_summary_threshold("net_benefit")])
 
     @property
-    def further_metrics(self) -> list[str]:
-        probabilities = ["ipa", "calibration_intercept", "ici", "ece"]
-        return probabilities * (not self.lacks_probabilities) + ["average_precision"]
+    def subgroup_metrics(self) -> list[Metric]:
+        return list(self.choices.metrics) or self.checked_metrics
 
     @cached_property
-    def _at_all_times(self) -> pl.DataFrame:
-        call = self.headline(but=["landmarks", "horizons"])
-        return self.estimates(call, evaluate, metrics=self.trend_metrics)
-
-    @cached_property
-    def scores(self) -> pl.DataFrame:
-        metrics = ["observed_risk", *self.concordance]
-        metrics += [name for name in self.cohort_metrics if name not in self.trend_metrics]
-        metrics += [] if self.cohorts.pool else self.further_metrics
-        metrics += [net_benefit(threshold) for threshold in self.summary_thresholds.values()]
-        others = self.estimates(self.headline(), evaluate, metrics=metrics, bins=self.choices.bins)
-        return kept(pl.concat([self._at_all_times, others], how="diagonal"), self.detail.values())
-
-    @property
-    def further_scores(self) -> pl.DataFrame:
-        """Not pooled, since some have no standard error to pool by."""
-        if self.cohorts.pool is None:
-            return self.scores
-        arguments = {"metrics": self.further_metrics, "bins": self.choices.bins}
-        return self.detailed.run(evaluate, ci=self.ci, **arguments)
-
-    @cached_property
-    def final_scores(self) -> pl.DataFrame:
-        return kept(self.scores, self._last_horizon)
-
-    @cached_property
-    def trends(self) -> pl.DataFrame:
-        """At every horizon and landmark, which are not pooled."""
-        if self.landmark not in self.cohorts.pooled_names:
-            return self._at_all_times
-        call = self.narrowed(self.whole, but=["landmarks", "horizons"])
-        return call.run(evaluate, metrics=self.trend_metrics, ci=self.ci)
-
-    @cached_property
-    def averages(self) -> pl.DataFrame:
-        call, metrics = self.headline(but=["horizons"]), self.main_metrics
-        return self.estimates(
-            call, evaluate, metrics=metrics, average=self.average, ci=self.paired_ci
-        )
-
-    @property
-    def compares_models(self) -> bool:
-        # A named reference goes to `compare` in any case, which says why it cannot be used.
-        if self.choices.reference is not None:
-            return not self.cohorts.are_arms
-        return 1 < self.n_models <= FEW_MODELS and self.design.paired
-
-    def contrasts(self, average: Weighting | None = None) -> pl.DataFrame:
-        call = self.headline(but=["horizons"] * bool(average))
-        arguments = {"reference": self.choices.reference, "average": average}
-        contrasts = self.estimates(call, compare, metrics=self.main_metrics, **arguments)
-        return kept(contrasts, self.detail.values())
-
-    @cached_property
-    def differences(self) -> pl.DataFrame:
-        return self.contrasts()
-
-    def _in_cohorts(self, grouping: Grouping) -> Call:
-        but = ["cohorts", *["landmarks"] * (self.cohorts.across == self.landmark)]
-        return self.at_last_horizon(self.narrowed(self.cohorts.call(grouping), but=but))
-
-    @cached_property
-    def by_cohort(self) -> list[tuple[Grouping, pl.DataFrame]]:
-        metrics = ["observed_risk", *self.cohort_metrics]
-        return [
-            (grouping, self._in_cohorts(grouping).run(evaluate, metrics=metrics, ci=self.ci))
-            for grouping in self.cohorts.groupings
-            if grouping.columns
-        ]
-
-    @cached_property
-    def across(self) -> pl.DataFrame | None:
-        """Each cohort minus the first."""
-        grouping = next((g for g in self.cohorts.groupings if g.compared), None)
-        if grouping is None or (name := self.cohorts.across) is None:
-            return None
-        values = next((r for g, r in self.by_cohort if g is grouping), self.diagnosis)[name]
-        reference = self.choices.reference if self.cohorts.are_arms else None
-        return self._in_cohorts(grouping).run(
-            compare,
-            metrics=self.cohort_metrics,
-            across=name,
-            reference=values.sort(nulls_last=True)[0] if reference is None else reference,
-            ci=self.ci,
-        )
-
-    @cached_property
-    def listed_thresholds(self) -> list[float]:
+    def thresholds(self) -> list[float]:
         given = self.choices.thresholds
         if given is None or self.lacks_probabilities:
             return []
@@ -147,23 +86,195 @@ class Analysis(Scope):
         return sorted(set(map(float, given))) if isinstance(given, Iterable) else [float(given)]
 
     @property
-    def tabled_thresholds(self) -> list[float]:
-        listed = pl.DataFrame({"threshold": self.listed_thresholds})
-        return spread(listed, _FEW_THRESHOLDS)["threshold"].to_list() if listed.height else []
+    def summary_threshold(self) -> float:
+        return self.thresholds[(len(self.thresholds) - 1) // 2]
+
+    def _at_summary_threshold(self, name: str) -> list[Metric]:
+        return [Metric(name, threshold=self.summary_threshold)] if self.thresholds else []
+
+    def _banded(
+        self,
+        call: Call,
+        method: Method,
+        metrics: Sequence[Metric],
+        keys: Sequence[str] = (),
+        *,
+        size: int,
+        bands: int = 1,
+        **arguments: Any,
+    ) -> pl.DataFrame:
+        """A result whose band runs over the models, the times and some further `keys`.
+
+        `size` is at least the number of its estimates, and `bands` counts the bands that share the
+        error rate with it. Where there can be no band, each row's interval counts as one.
+        """
+        arguments |= {"metrics": metrics, "bins": self.choices.bins}
+        if self.ci is None:
+            return call.run(method, ci=None, **arguments)
+        design = call.design
+        times = [key for key in (self.landmark, self.horizon) if key]
+        if len(call.pools) > bool(call.imputation):
+            times = [key for key in times if key not in self.arrangement.pooled_names]
+        is_linked = "landmark" not in design.keys or bool(design.subject.keys() & {"id", "cluster"})
+        has_band = design.paired and is_linked and size <= _MOST_IN_BAND
+        if has_band:
+            arguments["band"] = list(dict.fromkeys([*self.model_keys, *times, *keys]))
+        result = strict = call.run(method, ci=self.ci, **arguments)
+        if not has_band:
+            bands *= result.height if "metric" in keys else result.height // len(metrics)
+        if bands > 1:
+            level = 1 - (1 - level_of(self.ci)) / bands
+            ci = replace(self.ci, level=level) if isinstance(self.ci, Bootstrap) else level
+            strict = call.run(method, ci=ci, **arguments)
+        ends = ["band_lower", "band_upper"] if has_band else ["lower", "upper"]
+        return result.with_columns(band_lower=strict[ends[0]], band_upper=strict[ends[1]])
+
+    @property
+    def _n_cells(self) -> int:
+        return self.in_detail(self.diagnosis, but=ALL_TIMES).height
 
     @cached_property
-    def summary_thresholds(self) -> dict[Any, float]:
-        """For each horizon: the middle one of those listed, or else the observed risk."""
-        if self.lacks_probabilities:
-            return {}
-        shown, listed = self.shown, self.listed_thresholds
-        usual = pl.col("observed_risk").mean().fill_null(0.1).clip(1e-4, 0.99).round_sig_figs(2)
-        threshold = pl.lit(listed[(len(listed) - 1) // 2]) if listed else usual
-        horizons = shown[self.horizon] if self.horizon else None
-        cells = shown.select("observed_risk", horizon=horizons)
-        return dict(cells.group_by("horizon", maintain_order=True).agg(threshold).iter_rows())
+    def trends(self) -> pl.DataFrame:
+        call = self.headline(but=ALL_TIMES)
+        return self._banded(call, evaluate, self.trend_metrics, size=self._n_cells)
 
+    @cached_property
+    def all_scores(self) -> pl.DataFrame:
+        """The main table's estimates, and the cheap ones at every other time too."""
+        metrics = lookup(["observed_risk", *self.main_metrics, *self.checked_metrics])
+        metrics = [metric for metric in metrics if metric not in self.trend_metrics]
+        others = self._banded(self.headline(), evaluate, metrics, size=self.shown.height)
+        return pl.concat([self.trends, others], how="diagonal")
 
-def net_benefit(threshold: float) -> str:
-    """The metric's name, as results have it."""
-    return lookup(f"net_benefit(threshold={threshold})")[0].name
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        return self.in_detail(self.all_scores)
+
+    @property
+    def final_scores(self) -> pl.DataFrame:
+        return matching(self.scores, self.last_horizon)
+
+    @property
+    def checks_weights(self) -> bool:
+        """Whether the weights do not depend on the risk, and the report may decide that they do."""
+        is_open = self.arrangement.everything.design.censoring_by_risk
+        return is_open and not (self.design.binary or self.design.by_risk or self.lacks_intervals)
+
+    def is_moved_by(self, other: Arrangement) -> bool:
+        """Whether its weights would move a headline figure by more than a standard error."""
+        metrics = self.trend_metrics
+        if self.design.stratified and not self.arrangement.pooled_names:
+            # Otherwise the slope has weights by risk as it is.
+            metrics += self._possible("calibration_slope")
+        if isinstance(self.ci, float):
+            ours = self.scores
+        else:  # The estimates must not depend on which intervals are asked for.
+            ours = self.headline().run(evaluate, metrics=metrics, ci=0.95)
+        theirs = self.headline(arrangement=other).run(evaluate, metrics=metrics)
+        keys = theirs.columns[: theirs.columns.index("estimate")]
+        both = ours.join(theirs.select(*keys, _other="estimate"), keys, nulls_equal=True)
+        # Rounding alone would move an estimate whose standard error is 0.
+        return ((both["_other"] - both["estimate"]).abs() > both["se"] + 1e-9).any()
+
+    @cached_property
+    def headline_diagnosis(self) -> pl.DataFrame:
+        """Of the fits behind the main table: those of each centre, if the centres are pooled."""
+        if self.arrangement.pooled_names:
+            return self.headline(but=ALL_TIMES).diagnose()
+        return self.in_detail(self.diagnosis, but=[*ALL_TIMES, "subgroups"])
+
+    def averaged(self, method: Method, **arguments: Any) -> pl.DataFrame:
+        ci, call = self.ci if self.design.paired else None, self.headline(but=["horizons"])
+        arguments |= {"metrics": self.compared_metrics, "bins": self.choices.bins}
+        return call.run(method, average=self.average, ci=ci, **arguments)
+
+    @cached_property
+    def at_thresholds(self) -> pl.DataFrame:
+        """Each `metric` is named without its threshold, which is in `_threshold`."""
+        tabled = evenly_spaced(pl.DataFrame({"at": self.thresholds}), _FEW_THRESHOLDS)["at"]
+        metrics = {
+            Metric(name, threshold=threshold): (name, threshold)
+            for threshold in {*tabled, self.summary_threshold}
+            for name in AT_THRESHOLD
+        }
+        result = self.headline().run(evaluate, metrics=list(metrics), ci=self.ci)
+        parts = pl.DataFrame([metrics[Metric(name)] for name in result["metric"]], orient="row")
+        result = result.with_columns(metric=parts[:, 0], _threshold=parts[:, 1])
+        return result.sort("_threshold", maintain_order=True)
+
+    @cached_property
+    def recalibration(self) -> pl.DataFrame:
+        """One line for all subjects together. Pooling its two terms apart would not give one."""
+        return self.detailed.run(evaluate, metrics=RECALIBRATION, ci=self.ci)
+
+    @property
+    def compares_models(self) -> bool:
+        # A named reference goes to `compare` in any case, which says why it cannot be used.
+        if self.choices.reference is not None:
+            return not self.arrangement.has_arms
+        return 1 < self.n_models <= FEW_MODELS and self.design.paired
+
+    @property
+    def n_bands(self) -> int:
+        """How many bands share the summary's chance of claiming a false difference."""
+        compared, apart = self.arrangement.split("across"), self.arrangement.apart
+
+        def count(names: list[str]) -> int:
+            return self.diagnosis[names].n_unique() if names else 1
+
+        of_subgroups = count([n for n in apart if n not in compared.names]) if compared else 0
+        return of_subgroups + (count(apart) if self.compares_models else 0)
+
+    @cached_property
+    def between_models(self) -> pl.DataFrame:
+        """All of them, since the leaders of a leaderboard were picked partly for their luck."""
+        metrics = self.compared_metrics
+        return self._banded(
+            self.headline(but=list(self.detail)),
+            compare,
+            metrics,
+            ["metric"],
+            # Five models make ten pairs.
+            size=2 * self.diagnosis.height * len(metrics),
+            bands=self.n_bands,
+            reference=self.choices.reference,
+        )
+
+    def _within(self, split: Split, *, but: Sequence[str] = ()) -> Call:
+        if self.landmark in split.names:
+            but = [*but, "landmarks"]
+        return self.narrowed(self.arrangement.call(split.names), but=[*but, "subgroups"])
+
+    def _n_within(self, split: Split) -> int:
+        call = self.arrangement.everything
+        return call.count([c for c in call.design.keys.values() if c.name in split.names])
+
+    @cached_property
+    def subgroups(self) -> list[tuple[Split, pl.DataFrame]]:
+        """Each centre's or subgroup's own estimates, at the last horizon."""
+        metrics = lookup(["observed_risk", *self.subgroup_metrics, *self.checked_metrics])
+        found = []
+        for split in self.arrangement.splits:
+            call = self.at_last_horizon(self._within(split))
+            size = self._n_within(split) * self.shown.height
+            found.append((split, self._banded(call, evaluate, metrics, split.names, size=size)))
+        return found
+
+    @cached_property
+    def between_subgroups(self) -> pl.DataFrame:
+        """Each minus the first, or minus the `reference` of an A/B test."""
+        split = self.arrangement.split("across")
+        assert split is not None
+        [name], metrics = split.names, self.checked_metrics
+        [first] = (rows[name].sort(nulls_last=True)[0] for s, rows in self.subgroups if s is split)
+        reference = self.choices.reference if self.arrangement.has_arms else None
+        return self._banded(
+            self._within(split, but=ALL_TIMES),
+            compare,
+            metrics,
+            [name, "metric"],
+            size=self._n_within(split) * self._n_cells * len(metrics),
+            bands=self.n_bands,
+            across=name,
+            reference=first if reference is None else reference,
+        )

@@ -2,54 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
 from .._inference.intervals import level_of
-from .._plot.text import key_text, metric_title
+from .._plot.text import key_text, metric_title, number
 from .analysis import Analysis
 
-UNDEFINED = "\N{EN DASH}"
 
-
-def number(value: float | None) -> str:
-    if value is None:
-        return UNDEFINED
-    if isinstance(value, int):
-        return f"{value:,}"
-    # Small differences keep two digits that mean something.
-    digits = f"{value:#.2g}" if 1e-4 <= abs(value) < 0.01 else f"{value:z,.3f}"
-    digits = f"{value:.6f}" if 5e-7 <= abs(value) < 1e-4 else digits
-    return digits.replace("inf", "\N{INFINITY}").replace("-", "\N{MINUS SIGN}")
-
-
-def extent(values: pl.Series) -> str:
+def extent(values: pl.Series, text: Callable[[float], str] = number) -> str:
     """From the lowest to the highest, in a form that is not taken for an interval."""
-    ends = dict.fromkeys(map(number, values.sort()[[0, -1]]))
-    return "between {} and {}".format(*ends) if len(ends) > 1 else next(iter(ends))
+    lowest, highest = map(text, values.drop_nulls().sort()[[0, -1]])
+    return lowest if lowest == highest else f"between {lowest} and {highest}"
+
+
+def size_of(analysis: Analysis, rows: pl.DataFrame) -> str:
+    """A lone estimate with its interval, or else the range of the estimates."""
+    text = extent(rows["estimate"])
+    if rows.height == 1 and (row := rows.row(0, named=True)).get("lower") is not None:
+        text += f", {level(analysis)} CI {number(row['lower'])} to {number(row['upper'])}"
+    return text
 
 
 def percent(share: float | None) -> str:
     if share is None:
-        return UNDEFINED
+        return number(None)
     return f"{share * 100:.2g}%" if 1e-6 <= share < 0.01 else f"{share:.1%}"
 
 
-def threshold_text(threshold: float) -> str:
-    return f"{threshold * 100:.4g}%"
+def exact_percent(share: float) -> str:
+    return f"{share * 100:.4g}%"
+
+
+def level(analysis: Analysis) -> str:
+    return exact_percent(level_of(analysis.ci)) if analysis.ci else ""
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def listed(items: Iterable[str], most: int = 6) -> str:
+def listed(items: Iterable[str], most: int = 6, last: str = "and") -> str:
     distinct = list(dict.fromkeys(items))
     if len(distinct) > most:
         distinct[most - 1 :] = [f"{len(distinct) - most + 1:,} more"]
     comma = "; " if any(", " in item for item in distinct) else ", "
-    return " and ".join(filter(None, [comma.join(distinct[:-1]), *distinct[-1:]]))
+    return f" {last} ".join(filter(None, [comma.join(distinct[:-1]), *distinct[-1:]]))
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -60,7 +61,9 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def sentence(*parts: str) -> str:
-    return " ".join(filter(None, parts)) + "."
+    """Any part may be empty. One that starts with punctuation follows on without a space."""
+    text = "".join(part if part[0] in ",:" else f" {part}" for part in parts if part)
+    return text.lstrip(", ") + "."
 
 
 def capital(text: str) -> str:
@@ -69,15 +72,11 @@ def capital(text: str) -> str:
 
 def metric_noun(name: str) -> str:
     """A metric's title within a sentence."""
+    if name == "oe_ratio":
+        return "O/E ratio"
     title = metric_title(name)
-    is_name = title.startswith(("Brier", "Uno", "Harrell")) or title[:2].isupper()
+    is_name = title.startswith(("Brier", "Uno", "Harrell", "Antolini")) or title[:2].isupper()
     return title if is_name else title[:1].lower() + title[1:]
-
-
-def with_intervals(analysis: Analysis, result: pl.DataFrame) -> str:
-    if analysis.ci is None or not any(name.endswith("lower") for name in result.columns):
-        return ""
-    return f", with {level_of(analysis.ci) * 100:g}% confidence intervals"
 
 
 def names(result: pl.DataFrame, keys: Sequence[str]) -> list[str]:
@@ -85,46 +84,59 @@ def names(result: pl.DataFrame, keys: Sequence[str]) -> list[str]:
     return [", ".join(row) for row in zip(*(key_text(result[key]) for key in keys), strict=True)]
 
 
-def model_of(analysis: Analysis, rows: pl.DataFrame) -> str:
-    """To start a sentence. A lone model may have no better name than its column's."""
-    return names(rows, analysis.model_keys)[0] if analysis.n_models > 1 else "The model"
+def for_models(analysis: Analysis, rows: pl.DataFrame) -> str:
+    """A lone model may have no better name than its column's."""
+    return f"for {listed(names(rows, analysis.model_keys))}" if analysis.n_models > 1 else ""
 
 
-def times(analysis: Analysis, values: pl.Series, *, bare: str = "") -> list[str]:
-    """Times with their unit or, where they have none, after the word `bare`."""
-    has_unit = analysis.unit or values.dtype == pl.Duration
-    return [text if has_unit else bare + text for text in key_text(values, analysis.unit)]
-
-
-def cohort_names(analysis: Analysis, values: pl.Series) -> list[str]:
-    """Values of the column that is compared across."""
-    is_time = analysis.cohorts.across == analysis.landmark
+def key_values(analysis: Analysis, values: pl.Series, key: str | None = None) -> list[str]:
+    """The values of a key, with their unit if they are times."""
+    if values.name == "_threshold":
+        return [exact_percent(threshold) for threshold in values]
+    is_time = (key or values.name) in (analysis.horizon, analysis.landmark)
     return key_text(values, analysis.unit if is_time else None).to_list()
+
+
+def _leads(analysis: Analysis, result: pl.DataFrame, but: Sequence[str]) -> dict[str, str]:
+    """The keys of the result's settings, each with the words that go before its value."""
+    leads = {}
+    for key in reversed([*analysis.setting_keys, "_threshold"]):
+        if key not in result.columns or key in but:
+            continue
+        if key == analysis.horizon:
+            leads[key] = "at" if analysis.unit or result[key].dtype == pl.Duration else "at horizon"
+        elif key == analysis.landmark:
+            leads[key] = "from landmark"
+        else:
+            leads[key] = "with a threshold of" if key == "_threshold" else f"in {key}"
+    return leads
 
 
 def settings(analysis: Analysis, result: pl.DataFrame, *, but: Sequence[str] = ()) -> list[str]:
     """Each row's setting, as in "at 5 years in site A"."""
-    parts = []
-    for key in reversed(analysis.setting_keys):
-        if key not in result.columns or key in but:
-            continue
-        if key == analysis.horizon:
-            parts.append([f"at {text}" for text in times(analysis, result[key], bare="horizon ")])
-        elif key == analysis.landmark:
-            parts.append([f"from landmark {text}" for text in times(analysis, result[key])])
-        else:
-            parts.append([f"in {key} {text}" for text in key_text(result[key])])
+    parts = [
+        [f"{lead} {value}" for value in key_values(analysis, result[key])]
+        for key, lead in _leads(analysis, result, but).items()
+    ]
     return [" ".join(part[k] for part in parts) for k in range(result.height)]
 
 
-def where(analysis: Analysis, some: pl.DataFrame, of: pl.DataFrame) -> str:
-    """The settings of some rows of a result."""
-    found, everywhere = settings(analysis, some), set(settings(analysis, of))
-    if len(everywhere) > 1 and set(found) == everywhere:
-        is_one_cohort = len(set(settings(analysis, of, but=[analysis.horizon or ""]))) == 1
-        return "at each horizon shown" if is_one_cohort else "throughout"
-    same = [key for key in analysis.setting_keys if key in of.columns and of[key].n_unique() == 1]
-    varying = [key for key in analysis.setting_keys if key in of.columns and key not in same]
-    if len(varying) > 1 and (count := len(set(found))) > 2:
-        return f"for {count:,} of the {len(everywhere):,} combinations of {listed(varying)}"
-    return listed(settings(analysis, some, but=same) if varying else found, 3)
+def _sharing_unit(values: list[str]) -> str:
+    """As in "1, 3 and 5 years"."""
+    unit = re.search(r"(?<=\d) [a-z]+$", values[-1])
+    bare = [re.sub(f"{unit[0]}?$", "", value) if unit else value for value in values[:-1]]
+    return listed([*bare, values[-1]])
+
+
+def where(analysis: Analysis, rows: pl.DataFrame, *, but: Sequence[str] = ()) -> str:
+    """The settings of all the rows, as in "at 1 and 5 years in site A"."""
+    leads = _leads(analysis, rows, but)
+    if not leads:
+        return ""
+    cells = rows[list(leads)].unique().sort(pl.all())
+    values = {key: key_values(analysis, cells[key].unique().sort()) for key in leads}
+    if math.prod(map(len, values.values())) == cells.height:
+        return " ".join(f"{leads[key]} {_sharing_unit(values[key])}" for key in leads)
+    # Not every combination is there, so take the values of one key at a time.
+    key = min((key for key in leads if len(values[key]) > 1), key=lambda key: len(values[key]))
+    return listed((where(analysis, part) for part in cells.partition_by(key)), 4, "and also")

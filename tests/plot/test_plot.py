@@ -19,6 +19,10 @@ PREDICTIONS = ph.simulate(300, models=["cox", "forest"], horizons=[1, 3, 5]).wit
 )
 SCORE = PREDICTIONS.horizon
 BINARY = PREDICTIONS.filter(horizon=3).drop("horizon", "time")
+IMPUTED = pl.concat(
+    PREDICTIONS.with_columns(pl.col("risk") ** (1 + k / 10), imp=k, ward=pl.col("id") % 3)
+    for k in (1, 2)
+).horizon
 
 
 def svg(chart):
@@ -46,7 +50,7 @@ CHARTS = {
     "bands": (
         lambda: SCORE.brier(ci=0.95, band=True),
         None,
-        ["Shaded: simultaneous bands. Bars: pointwise intervals."],
+        ["Shaded: simultaneous bands.", "Bars: pointwise confidence intervals."],
     ),
     "metrics and cohorts": (
         lambda: SCORE.evaluate(["auc", "oe_ratio"], by="site"),
@@ -88,6 +92,45 @@ CHARTS = {
     "binary diagnose": (lambda: BINARY.horizon.diagnose(outcome="event"), None, ["case"]),
     "diagnose_curve": (lambda: SCORE.auc().horizon.diagnose_curve(), None, ["Without the last"]),
     "label": (SCORE.label, None, ["Censoring weight", "horizon 5"]),
+    "each model on its own rows": (
+        lambda: BINARY.horizon.auc(outcome="event", by=["model", "site"]),
+        None,
+        ["cox", "site 0", "site 1"],
+    ),
+    "imputations": (
+        lambda: IMPUTED.auc(
+            ci=0.95, band=True, pool=[ph.Imputations("imp"), ph.RandomEffects("ward")]
+        ),
+        None,
+        ["Horizon", "cox", "Dotted: the prediction interval."],
+    ),
+    "imputed curve": (
+        lambda: IMPUTED.decision_curve(thresholds=[0.1, 0.2], ci=0.95, pool=ph.Imputations("imp")),
+        None,
+        ["Net benefit", "horizon 5"],
+    ),
+    "imputed calibration": (
+        lambda: IMPUTED.calibration_curve(smooth=True, ci=0.95, pool=ph.Imputations("imp")),
+        None,
+        ["Predicted risk", "horizon 5"],
+    ),
+    "folds": (lambda: SCORE.auc(ci=0.95, pool=ph.Folds("site")), None, ["Horizon", "forest"]),
+    "a gate that lacks risks": (
+        lambda: PREDICTIONS.remove(pl.col("id") > 100, model="forest").horizon.compare(
+            reference="cox", margin=0.01, missing="drop"
+        ),
+        None,
+        ["inconclusive", "0 of 3 comparisons pass."],
+    ),
+    "a stored table": (
+        lambda: pl.DataFrame(
+            {"model": ["a", "b"], "horizon": 1.0, "metric": "auc", "estimate": 0.7, "se": 0.01}
+            | {"lower": 0.68, "upper": 0.72, "prediction_lower": 0.6, "prediction_upper": 0.8}
+            | {"tau": 0.1, "i2": 0.5, "n": 90, "n_cohorts": 3, "n_left_out": 0, "status": "ok"}
+        ),
+        None,
+        ["AUC", "a", "b", "Bars: confidence intervals."],
+    ),
     "own table": (
         lambda: pl.DataFrame({"horizon": [1, 2], "metric": "Lift", "estimate": [3, 2]}),
         None,
@@ -345,10 +388,10 @@ def test_subtitle_accounts_for_what_is_not_drawn():
     cut_short = PREDICTIONS.with_columns(
         time=pl.col("time").clip(upper_bound=4), event=pl.col("event") & (pl.col("time") < 4)
     )
-    note = "Without a value or an interval: follow-up too short (2)."
+    note = "Rows without a value or an interval: follow-up too short in 2."
     assert note in texts(cut_short.horizon.auc().horizon.plot())
     certain = BINARY.with_columns(risk=0.0).horizon.evaluate("log_loss", outcome="event")
-    assert "Without a value or an interval: infinite (2)." in texts(certain.horizon.plot())
+    assert "Rows without a value or an interval: infinite in 2." in texts(certain.horizon.plot())
 
 
 @pytest.mark.parametrize(

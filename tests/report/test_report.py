@@ -2,15 +2,15 @@ import os
 import re
 import shutil
 import subprocess
-from base64 import b64decode
+import sys
 from datetime import date, timedelta
-from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
 import altair as alt
 import polars as pl
 import pytest
+from report_page import Page, without_figures
 
 import polars_horizon as ph
 
@@ -21,38 +21,14 @@ MARKUP = "</script><img src=x onerror=\"document.title='ran'\">{{ 7 * 7 }}"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
-class Page:
-    def __init__(self, path):
-        self.path, self.html = path, path.read_text(encoding="utf-8")
-        self.text = words(self.html)
-        self.sections = re.findall(r"<h2>\d+\. (.*?)</h2>", self.html)
-        self.summary = words(self.html[self.html.index("<section") : self.html.index("</section")])
-        self.pictures = [
-            b64decode(text).decode() for text in re.findall(r'base64,(.*?)"', self.html)
-        ]
-        self.labels = [list(ElementTree.fromstring(svg).itertext()) for svg in self.pictures]
-
-    @property
-    def codes(self):
-        """Names with underscores, which are for programs."""
-        text = " ".join([self.text, *(label for labels in self.labels for label in labels)])
-        return re.findall(r"\b[a-z]+_[a-z_]+\b", text)
-
-    def shows(self, result):
-        rows = result.select("estimate", "lower", "upper").rows()
-        html = self.html.replace("\N{MINUS SIGN}", "-")
-        cells = re.findall(r"<td>([-.\d]+) <small>([-.\d]+) to ([-.\d]+)</small>", html)
-        shown = [tuple(map(float, cell)) for cell in cells]
-        return bool(rows) and all(pytest.approx(row, abs=5e-4) in shown for row in rows)
-
-
-def words(html):
-    return " ".join(unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", html, flags=re.S)).split())
-
-
 @pytest.fixture
 def report(tmp_path):
     return lambda frame, **options: Page(ph.report(frame, tmp_path / "report.html", **options))
+
+
+@pytest.fixture
+def text(tmp_path):
+    return lambda frame, **options: without_figures(frame, tmp_path / "report.html", **options)
 
 
 @pytest.fixture(scope="module")
@@ -71,53 +47,44 @@ def test_sections(full):
     assert full.sections == [
         "Summary",
         "Calibration",
-        "Decision curves",
+        "Net benefit",
         "Discrimination",
-        "Over horizons",
+        "Over time",
         "Comparisons",
         "Methods",
         "Appendix",
     ]
     assert "Left out" not in full.summary
-    assert full.codes == []
+    assert full.jargon == []
 
 
 def test_numbers_are_those_of_the_methods(full):
-    score = PREDICTIONS.horizon
-    metrics = ["auc", "uno_c", "oe_ratio", "calibration_slope", "net_benefit(threshold=0.3)"]
-    assert full.shows(score.evaluate(metrics, ci=0.95))
-    assert full.shows(score.brier(ci=0.95, average=ph.Uniform()))
-    listed = score.decision_curve(thresholds=0.2, ci=0.95).filter(horizon=3)
-    parts = {"estimate": "", "lower": "_lower", "upper": "_upper"}
-    assert full.shows(listed.select(**{new: f"net_benefit{end}" for new, end in parts.items()}))
+    score = PREDICTIONS.with_columns(pl.col("model").replace("forest", MARKUP)).horizon
+    metrics = ["auc", "uno_c", "oe_ratio", "calibration_slope", "brier"]
+    # The main table has the middle threshold.
+    full.check(score.evaluate([*metrics, "net_benefit_gain(threshold=0.3)"], ci=0.95))
+    full.check(score.brier(ci=0.95, average=ph.Uniform()), "Averages")
+    full.check(score.compare(["auc", "net_benefit(threshold=0.3)"]), "Paired")
+    for name, title in {"net_benefit": "Net benefit", "sensitivity": "Sensitivity"}.items():
+        result = score.evaluate(f"{name}(threshold=0.2)", ci=0.95)
+        full.check(result, "Treating", {result["metric"][0]: title}.get, Threshold="20%")
 
 
-def test_summary_says_who_was_studied(report):
-    # Of those still followed, the censorings leave 4/5 at 2, 3/5 at 3 and 3/10 at 6.
-    cohort = pl.DataFrame(
-        {
-            "time": [1, 2, 2, 3, 5, 6, 8],
-            "event": [1, 1, 0, 0, 1, 0, 0],
-            "risk": [0.9, 0.3, 0.5, 0.4, 0.6, 0.2, 0.1],
-        }
-    )
-    summary = report(cohort, horizon=4, unit="years").summary
-    assert "7 subjects, with 3 events over a median follow-up of 6 years." in summary
-    assert "At 4 years: 2 events, observed risk 28.6% (" in summary
-    assert "There are fewer than 30 events at 4 years." in summary
+def test_only_what_is_asked_for(report, text):
+    plain = text(AT_THREE, horizon=3).text
+    for term in ("recall", "verage precision", "calibration error", "Largest weight", "Gain in"):
+        assert term not in plain
+    assert "Net benefit, so the report does not say" in plain
 
-
-def test_summary_says_what_differs_and_what_needs_a_look(report):
-    cohort = ph.simulate(3000, models=1, horizons=3)
-    risk = pl.col("risk")
-    models = {"true": risk, "halved": risk / 2, "reversed": 1 - risk}
-    summary = report(cohort, risk=models, model=None, reference="true").summary
-    auc = cohort.horizon.auc()["estimate"].item()
-    assert f"true against reversed: AUC higher by {2 * auc - 1:.3f} (" in summary
-    assert "halved against true: Brier score higher by" in summary
-    assert "halved predicts too few events at horizon 3" in summary
-    assert "reversed ranks subjects the wrong way round" in summary
-    assert "true predicts" not in summary
+    mean = ph.define_metric("own", lambda risk, case, mass: (mass * risk).sum() / mass.sum())
+    metrics = ["average_precision", "ece", mean]
+    page = report(AT_THREE, horizon=3, metrics=[*metrics, "weights"])
+    titles = ["Average precision", "Expected calibration error", "own"]
+    assert list(page.table("Performance,")[0])[2:] == titles
+    page.check(AT_THREE.horizon.evaluate(metrics, horizon=3))
+    assert "Precision against recall" in page.text
+    largest = AT_THREE.horizon.diagnose(horizon=3)["max_ipcw"][0]
+    assert page.table("Censoring weights")[0]["Largest weight"] == f"{largest:.3f}"
 
 
 SITES = ph.simulate(900, models=["cox", "forest"], horizons=3).with_columns(
@@ -125,47 +92,56 @@ SITES = ph.simulate(900, models=["cox", "forest"], horizons=3).with_columns(
 )
 
 
-def test_many_cohorts_give_the_overall_result_and_a_forest(report):
+def test_many_centres_give_the_overall_result_a_table_and_a_forest(report):
     page = report(SITES, by="site", across="sex")
-    assert "2 cohorts by “sex” and 6 cohorts by “site”" in page.summary
-    assert page.shows(SITES.horizon.auc(ci=0.95))
-    assert sum({"centre 0", "centre 5", "Overall"} <= set(labels) for labels in page.labels) == 1
-    for p_value in SITES.horizon.compare(across="sex", reference=0)["p_value"]:
-        assert f"<td>{p_value:.3f}</td>" in page.html
-
-
-def test_a_miscalibrated_cohort_is_named_and_chance_is_not(report):
-    frame = ph.simulate(8000, models=1, horizons=3).with_columns(site=pl.col("id") % 40)
-    frame = frame.with_columns(pl.col("risk") / pl.when(site=7).then(2).otherwise(1))
-    summary = report(frame, by="site").summary
-    assert "Too few events are predicted in 1 of the 40 cohorts of “site”: 7." in summary
-    assert "Too many" not in summary
+    assert "There are 2 subgroups of “sex”. There are 6 centres of “site”." in page.summary
+    page.check(SITES.horizon.auc(ci=0.95, censoring=ph.KaplanMeier("site")))
+    each = SITES.horizon.evaluate(["auc", "oe_ratio", "calibration_slope"], ci=0.95, by="site")
+    page.check(each, "Each centre", Site="{site}", Subjects="{n}", Events="{n_cases}")
+    beside = "{site} ({n_cases} / {n})", "{estimate:.3f} ({lower:.3f}, {upper:.3f})"
+    for row in each.filter(metric="auc").iter_rows(named=True):
+        assert {label.format(**row) for label in beside} <= set(page.labels[1])
+    across = SITES.horizon.compare(across="sex", reference=0, censoring=ph.KaplanMeier("site"))
+    page.check(across, "Each subgroup minus", Subgroup="sex {sex}")
+    assert page.jargon == []
 
 
 def test_pooled_estimates_lead(report):
     pool = ph.RandomEffects("site")
     page, pooled = report(SITES, pool=pool), SITES.horizon.auc(ci=0.95, pool=pool)
-    assert page.shows(pooled)
+    page.check(pooled)
     for lower, upper in pooled.select("prediction_lower", "prediction_upper").rows():
-        assert f"in a new cohort: {lower:.3f} to {upper:.3f}" in page.summary
-    assert {"centre 0", "Pooled", "New cohort"} <= set(page.labels[0])
-    assert page.codes == []
+        assert f"A new centre can expect an AUC of {lower:.3f} to {upper:.3f}" in page.summary
+    assert "New centre" in page.labels[0]
+    assert page.jargon == []
 
 
-def test_subjects_in_several_cohorts_are_counted_once(report):
+def test_imputations_within_centres(report):
+    frame = repeats(SITES.filter(pl.col("id") < 400)).with_columns(pl.col("run") + 1)
+    pool = [ph.Imputations("run"), ph.RandomEffects("site")]
+    page = report(frame, pool=pool, thresholds=0.3)
+    page.check(frame.horizon.evaluate(["auc", "oe_ratio"], ci=0.95, pool=pool))
+    each = frame.horizon.auc(ci=0.95, by="site", pool=pool[0])
+    page.check(each, "Each centre", Site="{site}", Subjects="{n}")
+    assert "The study has 400 subjects." in page.summary
+    assert "2 imputations are combined by Rubin's rules" in page.summary
+    assert page.jargon == []
+
+
+@pytest.mark.parametrize("pool", [ph.Mean(["run", "fold"]), ph.Folds("fold", runs="run")])
+def test_subjects_in_several_folds_are_counted_once(text, pool):
     runs = repeats(COHORT).with_columns(fold=pl.col("id") % 2)
-    pool = ph.Mean(["run", "fold"])
-    page = report(runs, horizon=3, pool=pool)
+    page = text(runs, horizon=3, pool=pool)
     assert "400 predictions for 200 subjects" in page.summary
-    assert page.shows(runs.horizon.auc(horizon=3, ci=0.95, pool=pool))
+    assert "has the usual minimum" not in page.summary
+    page.check(runs.horizon.auc(horizon=3, ci=0.95, pool=pool))
 
 
 def test_landmarks_are_a_trajectory(report):
-    frame = pl.concat(COHORT.with_columns(since=since) for since in range(5))
-    page = report(frame, landmark="since", horizon=3, unit="years")
-    assert page.sections[1] == "Over landmarks"
-    assert "Landmark (years)" in page.labels[0]
-    assert page.shows(frame.horizon.auc(landmark="since", horizon=3, ci=0.95))
+    frame = pl.concat(COHORT.with_columns(landmark=since) for since in range(5))
+    page = report(frame, landmark="landmark", horizon=3, unit="years")
+    assert "Landmark (years)" in page.labels[-1]
+    page.check(frame.horizon.auc(landmark="landmark", horizon=3, ci=0.95), "Performance over")
 
 
 def test_same_page_from_one_shot_sources_and_under_any_altair_settings(report):
@@ -235,6 +211,7 @@ CHURN = ph.EventLog(
     event_at="left",
     until=date(2025, 6, 15),
 )
+GRADE = (pl.col("risk") > 0.2).cast(pl.String).cast(pl.Enum(["false", "true"]))
 DESIGNS = {
     "binary": (AT_THREE, {"outcome": "event", "ci": None}, "Binary, from “event”"),
     "delayed entry": (
@@ -252,15 +229,35 @@ DESIGNS = {
         {"horizon": 3, "across": "model"},
         "In arm cox there are 100 subjects",
     ),
+    "each model on its own rows": (
+        AT_THREE.filter((pl.col("model") == "cox") | (pl.col("id") % 2 == 0)),
+        {"horizon": 3, "by": "model"},
+        "In arm forest there are 100 subjects",
+    ),
+    "landmarks that are compared": (
+        pl.concat(COHORT.with_columns(since=since) for since in range(2)),
+        {"horizon": 3, "landmark": "since", "across": "landmark"},
+        "Each landmark minus the reference",
+    ),
+    "landmarks that are pooled": (
+        pl.concat(COHORT.with_columns(since=since) for since in range(2)),
+        {"horizon": 3, "landmark": "since", "pool": ph.Mean("landmark")},
+        "The estimates are means over the landmarks.",
+    ),
+    "a centre without a name": (
+        SITES.with_columns(pl.col("site").replace("centre 0", None)),
+        {"by": "site"},
+        "(missing)",
+    ),
     "cohorts with different models": (
         SITES.remove(site="centre 0", model="forest"),
         {"by": "site"},
-        "The cohorts differ in their models or horizons.",
+        "The subgroups differ in their models or horizons.",
     ),
     "competing": (
         COHORT.with_columns(event=pl.col("event") * (1 + pl.col("id") % 2)),
         {"horizon": 3, "cause": 2, "controls": "event_free"},
-        "are left out of the controls",
+        "are left out of the non-events",
     ),
     "repeats": (repeats(AT_THREE), {"horizon": 3, "repeat": "run"}, "means over “run”"),
     "durations": (
@@ -291,16 +288,17 @@ DESIGNS = {
 
 @pytest.mark.parametrize(("frame", "options", "expected"), DESIGNS.values(), ids=DESIGNS)
 def test_designs(report, frame, options, expected):
-    page = report(frame, **options)
+    page = report(frame, thresholds=0.3, **options)
     assert expected in page.text
-    assert {"Calibration", "Decision curves"} <= set(page.sections)
-    assert page.codes == []
+    assert {"Calibration", "Net benefit"} <= set(page.sections)
+    assert page.jargon == []
 
 
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
         ({"risk": {"logit": pl.col("risk").log()}, "horizon": 3}, "logit lie outside [0, 1]"),
+        ({"risk": GRADE, "horizon": 3}, "grades"),
         ({"horizon": [1, 3]}, "one score serves several"),
         ({"horizon": 3, "landmark": iter([0, 1])}, "one score serves several"),
     ],
@@ -312,12 +310,12 @@ def test_scores_that_are_not_probabilities(report, options, reason):
     assert reason in page.summary
 
 
-def test_without_ids(report):
-    page = report(PREDICTIONS.drop("id"), id=None, average=ph.Uniform())
+def test_without_ids(text):
+    page = text(PREDICTIONS.drop("id"), id=None, average=ph.Uniform())
     assert "Comparisons" not in page.sections
     assert "Comparisons and intervals for averages. Without a subject id" in page.summary
 
-    page = report(repeats(COHORT).drop("id"), id=None, horizon=3, repeat="run")
+    page = text(repeats(COHORT).drop("id"), id=None, horizon=3, repeat="run")
     assert "Intervals. Without a subject id" in page.summary
 
 
@@ -340,20 +338,19 @@ FORMS = {
 
 
 @pytest.mark.parametrize(("frame", "options"), FORMS.values(), ids=FORMS)
-def test_many_models_give_a_leaderboard_and_detail_for_the_first(report, frame, options):
-    page = report(frame, **options)
+def test_many_models_give_a_leaderboard_and_detail_for_the_first(text, frame, options):
+    page = text(frame, **options)
     scores = frame.horizon.evaluate(["auc", "brier"], ci=0.95, **options)
     last = scores.filter(metric="auc", horizon=5)
     leaders = sorted(last.top_k(3, by="estimate")["model"])
     assert page.sections[1] == "Leaderboard"
-    assert page.shows(last)
-    assert page.shows(scores.filter(pl.col("model").is_in(leaders)))
+    page.check(scores.filter(pl.col("model").is_in(leaders)), "Performance over")
     assert sorted(re.findall(r"m\d", page.summary.split("of the 7 models")[1])) == leaders
-    assert "Detail is for only 3 of the 5 horizons: 1, 3 and 5." in page.summary
+    assert "Detail is for 3 of the 5 horizons: 1, 3 and 5." in page.summary
 
 
 def test_decision_curves_cover_the_range_of_the_risks(report):
-    page = report(COHORT.with_columns(pl.col("risk") / 20), horizon=3)
+    page = report(COHORT.with_columns(pl.col("risk") / 20), horizon=3, thresholds=0.03)
     labels = next(labels for labels in page.labels if "Risk threshold" in labels)
     assert 0.03 <= float(labels[labels.index("Risk threshold") - 1]) <= 0.05
 
@@ -398,6 +395,24 @@ def test_failed_write_leaves_the_old_file_alone(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         ph.report(COHORT, path, horizon=[1, 3])
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space as Linux does")
+def test_a_renderer_that_cannot_start_leaves_the_caller_alive(tmp_path):
+    program = """
+import resource, sys, polars_horizon as ph
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_AS, (16 << 30, 16 << 30))
+try:
+    ph.report(ph.simulate(100, models=1, horizons=3), sys.argv[1])
+except ph.HorizonError as error:
+    print(error)
+"""
+    command = [sys.executable, "-c", program, tmp_path / "report.html"]
+    few_threads = os.environ | {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=few_threads)
+    # A later renderer may need less, and then it writes the page.
+    assert ("ulimit -v unlimited" in done.stdout) != (tmp_path / "report.html").exists()
 
 
 def test_path_is_checked(tmp_path):
