@@ -112,9 +112,11 @@ def _usual_axis(kind: str, result: pl.DataFrame, roles: KeyRoles) -> list[str]:
 
 
 def _axis_title(result: pl.DataFrame, roles: KeyRoles, axis: list[str], style: Style) -> str:
+    is_whole = not style.page and all(result.schema[name].is_integer() for name in axis)
     if axis == [style.landmark]:
         title, unit = "Landmark", style.unit
-    elif axis and axis == roles.horizon:
+    # Whole numbers under another name may only have been taken for horizons, as years can be.
+    elif axis and axis == roles.horizon and (axis == ["horizon"] or not is_whole):
         title, unit = "Horizon", style.unit
     else:
         title, unit = ", ".join(axis), None

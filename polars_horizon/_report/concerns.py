@@ -59,7 +59,7 @@ _STATUSES = {
         "nobody had the event", "Check `event` and `cause`, or try a later `horizon`."
     ),
     "no_controls": Point("nobody is known to be free of the event", _EARLIER),
-    "no_follow_up": Point("follow-up does not reach the horizon", _EARLIER),
+    "no_follow_up": Point("follow-up is too short", _EARLIER),
     "constant_risk": Point("every subject has the same risk", "Check the column in `risk`."),
     "risk_at_boundary": Point(
         "some risks are exactly 0 or 1", "Pass the risks from before any rounding as `risk`."

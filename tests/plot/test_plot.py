@@ -95,7 +95,7 @@ CHARTS = {
     "each model on its own rows": (
         lambda: BINARY.horizon.auc(outcome="event", by=["model", "site"]),
         None,
-        ["cox", "site 0", "site 1"],
+        ["cox", "site"],
     ),
     "imputations": (
         lambda: IMPUTED.auc(

@@ -276,7 +276,7 @@ DESIGNS = {
     "no follow-up": (
         COHORT.with_columns(event=False),
         {"horizon": 1000},
-        "follow-up does not reach the horizon.",
+        "follow-up is too short.",
     ),
     "skipped model": (
         AT_THREE.filter((pl.col("model") == "cox") | (pl.col("id") > 0)),

@@ -204,7 +204,7 @@ def test_a_centre_whose_follow_up_is_too_short(report):
     )
     page = report(frame, horizon=3, by="site")
     host = re.search(r"ends too soon in “site” 4\. Where all .* those of (\d)", warnings(page))
-    shared = ph.KaplanMeier(pl.col("site").replace(4, int(host[1])))
+    shared = ph.ByRisk(pl.col("site").replace(4, int(host[1])))
     page.check(frame.horizon.auc(horizon=3, ci=0.95, censoring=shared))
     found = warnings(report(frame, horizon=3, pool=ph.RandomEffects("site")))
     assert re.search("1 of the 6 centres is left out of the pooled [^.]*O/E ratio", found)
