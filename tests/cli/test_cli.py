@@ -433,6 +433,7 @@ def test_report():
             "--pool-random site --unit-name years",
             {"pool": ph.RandomEffects(["site"]), "unit": "years"},
         ),
+        ("--metrics auc ici", {"metrics": ["auc", "ici"]}),
         ("--across fold --reference cox", {"across": "fold", "reference": "cox"}),
     ],
 )
