@@ -13,7 +13,7 @@ from .._input.design import Design
 from .._input.event_log import AT, ENTITY, KEY, LAST, Link
 
 _STRAY_SHARE = 0.01  # of the entities with events
-_RECURRING_SHARE, _FEWEST_RECURRING = 0.05, 10  # of the predictions that an event follows
+_MANY, _LARGE_SHARE = 10, 0.05
 _EVENTS_DUE = 30
 _HEXADECIMAL = r"^[0-9a-f-]{16,}$"
 
@@ -45,9 +45,7 @@ def first_problem(tallied: pl.LazyFrame, design: Design) -> pl.LazyFrame:
     """One row, whose `feed_problem` is null if all is well."""
     link = design.link
     assert link is not None
-    found = [_unmatched(tallied, link)]
-    if design.missing != "drop":
-        found.append(_nameless(link))
+    found = [_unmatched(tallied, link), _nameless(link, design.missing == "drop")]
     if link.log.check_feed:
         found.append(_stalled(tallied, link))
     if link.log.recurring is None:
@@ -76,14 +74,8 @@ def _spellings(entities: pl.LazyFrame, *kept: pl.Expr) -> pl.LazyFrame:
 
 def _unmatched(tallied: pl.LazyFrame, link: Link) -> pl.LazyFrame:
     scored = tallied.select(pl.col("new_entity").explode(keep_nulls=False)).unnest("new_entity")
-    ours = (
-        _spellings(scored)
-        .with_columns(
-            # Ids that the log itself tells apart by case show how often that happens by chance.
-            chance=(1 - pl.col("folded").n_unique() / pl.len())
-        )
-        .cache()
-    )
+    # Ids that the log itself tells apart by case show how often that happens by chance.
+    ours = _spellings(scored).with_columns(chance=1 - pl.col("folded").n_unique() / pl.len())
     theirs = link.events.unique(ENTITY, keep="first")
     theirs = _spellings(theirs, pl.col(AT).is_not_null().alias("is_dated"))
     pairs = theirs.join(ours, "folded", how="left", suffix="_scored")
@@ -122,18 +114,21 @@ def _unmatched(tallied: pl.LazyFrame, link: Link) -> pl.LazyFrame:
     )
 
 
-def _nameless(link: Link) -> pl.LazyFrame:
+def _nameless(link: Link, may_drop: bool) -> pl.LazyFrame:
+    """A gate with a canary always drops missing values, so only a few events may go that way."""
     is_nameless = pl.any_horizontal(part.is_null() for part in _parts(link.events))
-    return link.events.select(
-        problem(
-            "event_without_entity",
-            "{@on} column {column!r} is null for an event on {moment}, so an entity that had it "
-            'would count as having none. Fill it in, or pass {@missing:"drop"} to leave such '
-            "events out.",
-            column=link.name,
-            moment=pl.col(AT).filter(is_nameless).min(),
-        )
+    moments = pl.col(AT).filter(is_nameless)
+    count = moments.count()
+    are_few = (count < _MANY) | (count <= _LARGE_SHARE * pl.col(AT).count())
+    start = (
+        "{@on} column {column!r} is null for {count} of the events, first on {moment}, so those "
+        "who had them would count as having none. Fill it in"
     )
+    facts = {"column": link.name, "count": count, "moment": moments.min()}
+    or_drop = ', or pass {@missing:"drop"} to leave such events out.'
+    few = problem("event_without_entity", start + or_drop, **facts)
+    many = problem("event_without_entity", start + ": they are too many to leave out.", **facts)
+    return link.events.select(pl.when(~are_few).then(many).otherwise(None if may_drop else few))
 
 
 def _stalled(tallied: pl.LazyFrame, link: Link) -> pl.LazyFrame:
@@ -165,5 +160,5 @@ def _recurring(tallied: pl.LazyFrame) -> pl.LazyFrame:
         "{@recurring:False} to leave out all that follows an entity's first.",
         count=between,
     )
-    is_many = (between >= _FEWEST_RECURRING) & (between > _RECURRING_SHARE * before)
+    is_many = (between >= _MANY) & (between > _LARGE_SHARE * before)
     return tallied.select(pl.when(is_many).then(recur))

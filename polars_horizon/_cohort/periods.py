@@ -41,15 +41,15 @@ def one_row_each(
         value = rows.vector(name)
 
         def place(c: Reader) -> pl.Expr:
-            known = c[value].is_not_null() if name.startswith("curve_") else c[value].is_not_nan()
+            known = c[value].is_not_nan()
             following = pl.when(known.gather(c[order])).then(positions(known)).backward_fill()
             found = following.gather(c[starts])
             return pl.when(found <= c[ends]).then(found)
 
         return sheet.vector(place)
 
-    firsts = {name: first_known(name) for name in scores}
     risks = [name for name in scores if name.startswith("value_")]
+    firsts = {name: first_known(name) for name in risks}
     latest = sheet.vector(lambda c: pl.max_horizontal(c[firsts[name]] for name in risks))
     start = sheet.vector(lambda c: c[order].gather(c[latest].fill_null(c[starts])))
 
@@ -59,8 +59,11 @@ def one_row_each(
         return pl.when(c[latest].is_null()).then(moment - _LONG_AGO).otherwise(moment)
 
     columns: dict[str, Value] = {name: sheet.gather(rows.vector(name), start) for name in facts}
-    for name, first in firsts.items():
-        columns[name] = sheet.gather(rows.vector(name), sheet.gather(order, first))
+    for name in scores:
+        # A whole curve goes with its risk, and a supplied probability with the outcome.
+        first = firsts.get(name.replace("curve_", "value_"))
+        at = start if first is None else sheet.gather(order, first)
+        columns[name] = sheet.gather(rows.vector(name), at)
     columns["scored_at"] = sheet.vector(scored_at)
     columns["block_problem"] = _with_ties_checked(sheet, rows, order, risks, design)
     return sheet.table(columns)

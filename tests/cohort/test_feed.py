@@ -100,10 +100,14 @@ def test_ids_in_which_case_matters():
 def test_an_event_without_an_entity():
     log, events = tables()
     nameless = events.with_columns(who=None).head(1)
-    with refused("'who' is null for an event on 2025"):
+    with refused("'who' is null for 1 of the events, first on 2025"):
         cases(log, pl.concat([events, nameless]))
     assert cases(log, pl.concat([events, nameless]), missing="drop") == cases(log, events)
     assert cases(log, pl.concat([events, nameless.with_columns(on=None)])) == cases(log, events)
+    with refused("too many to leave out"):
+        cases(
+            log, events.with_columns(who=pl.when(pl.row_index() > 99).then("who")), missing="drop"
+        )
 
 
 def test_events_that_recur():

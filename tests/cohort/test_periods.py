@@ -94,3 +94,12 @@ def test_refusals():
     with refused('different moments.*`every="1d"`') as caught:
         log.unique().horizon.compare("auc", time=churn(events), **options)
     assert "across" not in str(caught.value)
+
+
+def test_a_whole_curve_comes_from_the_same_row_as_its_risk():
+    log, events = tables()
+    curves = ph.Survival(pl.concat_arr(1 - pl.col("risk") / 2, 1 - pl.col("risk")), ["1d", "2d"])
+    options = {"risk": curves, "horizon": "2d", "missing": "drop"}
+    found = log.horizon.evaluate("antolini_c", time=churn(events, every="1d"), **options)
+    expected = cleaned(log).horizon.evaluate("antolini_c", time=churn(events), **options)
+    assert_same(found.drop("n_dropped"), expected.drop("n_dropped"))
