@@ -18,6 +18,7 @@ from .._results.tables import compare
 from .call import Call, expressions
 
 FEW_COHORTS = 3
+_SMALL_CENTRE = 50
 _CENTRE = re.compile("site|cent(re|er)|hospital|clinic", re.IGNORECASE)
 
 
@@ -72,11 +73,14 @@ class Arrangement:
         return call.with_options(censoring=KaplanMeier(strata)) if merged else call
 
     def with_hosts(self) -> Arrangement:
-        """Centres whose follow-up ends too soon share the curve of the most censored other one."""
+        """Centres whose follow-up ends too soon share the curve of the most censored other one.
+
+        So do all small ones, among which it is chance that decides whose follow-up is too short.
+        """
         cells = self.call([column.name for column in self.centres]).diagnose()
         centre = _label([column._replace(expr=named(column.name)) for column in self.centres])
         centres = cells.group_by(centre=centre).agg(
-            is_short=(pl.col("status") == "no_follow_up").any(),
+            is_short=(pl.col("status") == "no_follow_up").any() | (pl.max("n") < _SMALL_CENTRE),
             censored=pl.max("censored_fraction"),
         )
         host = centres.sort("is_short", -pl.col("censored"), "centre", nulls_last=True)["centre"][0]
@@ -138,11 +142,11 @@ def arranged(call: Call, across: IntoColumn | None) -> Arrangement:
             return "arm" if "arm" in names else "landmark"
         if any(by[name].dtype.is_temporal() for name in names if name in by):
             return "period"
-        return "centre" if _CENTRE.search(" ".join(names)) else usual
+        return "centre" if all(map(_CENTRE.search, names)) else usual
 
     is_random = any(isinstance(pool, RandomEffects) for pool in call.pools)
     splits = [
-        Split(pooled, "pool", noun(pooled, "centre" if is_random else "subset")),
+        Split(pooled, "pool", "centre" if is_random else noun(pooled, "subset")),
         Split(compared, "across", noun(compared, "subgroup")),
         Split([] if is_few else rest, "by", noun(rest, "subgroup")),
     ]

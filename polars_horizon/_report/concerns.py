@@ -134,7 +134,7 @@ def _discrimination(analysis: Analysis) -> Iterator[Point]:
     is_reversed = _bound(aucs, "band_upper") < 0.5
     for rows in aucs.filter(is_reversed).partition_by(analysis.model_keys):
         yield Point(_verdict(analysis, rows, "ranks subjects the wrong way round"), _SURVIVAL)
-    weak = aucs.filter(~is_reversed, _bound(aucs, "lower") <= 0.5)
+    weak = analysis.in_detail(aucs).filter(~is_reversed, _bound(aucs, "lower") <= 0.5)
     for rows in weak.partition_by(analysis.model_keys):
         text = _verdict(analysis, rows, "is not clearly better than chance")
         yield Point(text, "Check that `risk` and `event` describe the same outcome.")
@@ -250,9 +250,9 @@ def _left_out(analysis: Analysis) -> Iterator[Point]:
             yield Point(text, "With the centres in `by`, not in `pool`, every subject counts.")
     if hosts := arrangement.hosts:
         text = (
-            f"Follow-up ends too soon in {quoted(c.name for c in arrangement.centres)} "
-            f"{listed(hosts)}. Where all subjects are taken together, those of "
-            f"{listed(hosts.values())} stand in for them."
+            f"Follow-up is too short or thin for a censoring curve in "
+            f"{quoted(c.name for c in arrangement.centres)} {listed(hosts)}. Where all subjects "
+            f"are taken together, these share one with {listed(hosts.values())}."
         )
         yield Point(text, _EARLIER)
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from .._plot.text import number
 from .analysis import Analysis
+from .call import matching
 from .words import (
     capital,
     counted,
@@ -72,6 +73,7 @@ def _ranked(analysis: Analysis, ranking: pl.DataFrame) -> str:
     text = sentence(
         f"Of {analysis.n_models:,} models, the highest estimate of the {metric}",
         where(analysis, ranking),
+        "in all centres together" if analysis.arrangement.has_random_effects else "",
         f"is that of {listed(sorted(leaders), 3, 'or') or 'none'}",
     )
     if "may_be_best" not in ranking.columns:
@@ -99,16 +101,16 @@ def _claims(analysis: Analysis, rows: pl.DataFrame, noun: str) -> list[str]:
         closing.append(f"No other difference between {noun}s is clear.")
     elif unclear.height:
         metrics = listed(map(metric_noun, unclear["metric"]), last="or")
-        closing.append(
-            sentence(f"The {noun}s do not clearly differ in {metrics}", where(analysis, unclear))
-        )
+        start = f"The {noun}s do not clearly differ"
+        if unclear["_theirs"].n_unique() == 1 and unclear["_ours"].n_unique() > 1:
+            start = f"No {noun} clearly differs from {unclear['_theirs'][0]}"
+        closing.append(sentence(start, f"in {metrics}", where(analysis, unclear)))
         # An absence of evidence is worth only as much as the intervals are narrow.
-        first = unclear.filter(metric=unclear["metric"][0])
-        widest = first.select(pl.max_horizontal(pl.col("band_lower", "band_upper").abs()).max())
-        closing.append(
-            f"A difference in {metric_noun(first['metric'][0])} of up to "
-            f"{number(widest.item() or 0)} cannot be ruled out."
-        )
+        aucs = matching(unclear.filter(metric="auc"), analysis.last_horizon)
+        if widest := aucs.select(pl.max_horizontal(pl.col("lower", "upper").abs()).max()).item():
+            size = f"of up to {number(widest)}" if widest < 0.5 else "of any size"
+            place = where(analysis, aucs, but=analysis.cohort_keys)
+            closing.append(sentence(f"The intervals allow a difference in AUC {size}", place))
     if tested.height > 1:
         closing.append(f"These findings allow for making {tested.height:,} comparisons.")
     if untested := rows.height - tested.height:

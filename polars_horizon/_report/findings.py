@@ -39,6 +39,8 @@ def studied(analysis: Analysis) -> list[str]:
     cohorts = cohorts.unique([*analysis.cohort_keys, "_whole"], keep="first", maintain_order=True)
     places = settings(analysis, cohorts, but=[analysis.horizon or ""])
     end = where(analysis, cohorts, but=analysis.cohort_keys).replace("at", "By", 1)
+    if analysis.landmark:
+        end += " from there"
     sentences = []
     for place, row in zip(places, cohorts.iter_rows(named=True), strict=True):
         who = counted(row["n"], "subject")

@@ -203,11 +203,16 @@ def test_a_centre_whose_follow_up_is_too_short(report):
         time=pl.when(is_cut).then(2).otherwise("time"), event=pl.col("event") & ~is_cut
     )
     page = report(frame, horizon=3, by="site")
-    host = re.search(r"ends too soon in “site” 4\. Where all .* those of (\d)", warnings(page))
+    host = re.search(r"curve in “site” 4\. Where .* share one with (\d)", warnings(page))
     shared = ph.ByRisk(pl.col("site").replace(4, int(host[1])))
     page.check(frame.horizon.auc(horizon=3, ci=0.95, censoring=shared))
     found = warnings(report(frame, horizon=3, pool=ph.RandomEffects("site")))
     assert re.search("1 of the 6 centres is left out of the pooled [^.]*O/E ratio", found)
+
+
+def test_centres_too_small_for_curves_of_their_own(report):
+    frame = study(1200).with_columns(site=pl.col("id") % 300)
+    report(frame, horizon=3, by="site").check(frame.horizon.auc(horizon=3, ci=0.95))
 
 
 @pytest.mark.parametrize("ci", [0.95, None])
