@@ -207,3 +207,33 @@ def test_decimal_risks():
 def test_no_groups_give_no_rows(engine):
     query = LONG.clear().lazy().group_by("model").agg(pl.col("risk").horizon.auc(horizon=2))
     assert query.collect(engine=engine).is_empty()
+
+
+def test_an_enum_excuses_a_group_without_the_cause():
+    data = pl.DataFrame(
+        {"time": [1, 2, 5], "event": ["moved", "censored", "censored"], "risk": 0.5}
+    )
+
+    def brier(labels, cause="dead"):
+        typed = data.cast({"event": pl.Enum(labels)}) if labels else data
+        with ph.horizon_errors():
+            return typed.select(
+                pl.col("risk").horizon.score("brier", horizon=3, cause=cause)
+            ).item()
+
+    with refused("No cohort has the label 'dead'.*cast the column to an Enum"):
+        brier(None)
+    assert brier(["dead", "moved", "censored"]) == close(0.25)
+    with refused("No cohort has the label 'daed'"):
+        brier(["dead", "moved", "censored"], "daed")
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.Int8, pl.Float64])
+def test_a_text_cause_needs_text_events(dtype):
+    with refused("differ in kind"), ph.horizon_errors():
+        COHORT.cast({"event": dtype}).select(pl.col("a2").horizon.auc(horizon=2, cause="dead"))
+
+
+def test_an_expression_has_one_horizon():
+    with refused("takes a column, or one number"):
+        pl.col("risk").horizon.auc(horizon=[1, 2])

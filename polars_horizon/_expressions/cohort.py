@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from .._base.errors import passes
+from .._base.errors import HorizonError, passes
 from .._cells.cells import Cells
-from .._cohort import checks, scores, subjects
+from .._cohort import checks, events, scores, subjects
 from .._cohort.subjects import Subjects
 from .._follow_up.inputs import Inputs
 from .._input import clock, outcome
@@ -71,7 +72,7 @@ class Cohort:
         """What a study's tables of cohorts and scores would hold."""
         design, score = self._design, _GIVEN.vector("score")
         vectors = _canonical(sheet, design)
-        problem = checks.first_problem(Subjects(sheet, Fields(vectors), design))
+        problem = _first_problem(Subjects(sheet, Fields(vectors), design))
         if design.has_horizon and not self._windows:
             vectors["time"] = _tied_past_horizon(sheet, vectors["time"])
         gaps = None
@@ -94,6 +95,19 @@ def _canonical(sheet: Sheet, design: Design) -> dict[str, Vector]:
     converted = subjects.canonical(design, dict.fromkeys(typed, pl.element()))
     # The columns that are not given, such as `fate`, follow from the event.
     return {name: sheet.mapped(typed.get(name, typed["event"]), e) for name, e in converted.items()}
+
+
+def _first_problem(people: Subjects) -> Scalar:
+    """An Enum that lists a label excuses its absence, and only the plan knows if there is one."""
+    sheet, design = people.sheet, people.design
+    if not isinstance(design.cause, str):
+        return checks.first_problem(people)
+    as_enum = design.subject | {"event": design.subject["event"]._replace(dtype=pl.Enum([]))}
+    always = checks.first_problem(Subjects(sheet, people.given, replace(design, subject=as_enum)))
+    of_labels, excused = list(events.across_cohorts(people)), _GIVEN.scalar("lists_labels")
+    return sheet.scalar(
+        lambda c: pl.coalesce(c[always], *(pl.when(~c[excused]).then(c[one]) for one in of_labels))
+    )
 
 
 def _tied_past_horizon(sheet: Sheet, time: Vector) -> Vector:
@@ -127,10 +141,8 @@ def _design(options: Vocabulary, metric: Metric | None, windows: list[Any]) -> D
                 options["event"], "event", pl.String() if isinstance(cause, str) else None
             ),
         }
-        if (horizon := options["horizon"]) is not None:
-            if not isinstance(horizon, str | pl.Expr):
-                horizon = pl.lit(clock.moments("horizon", [horizon])[0])
-            keys["horizon"] = _column(horizon, "horizon")
+        if options["horizon"] is not None:
+            keys["horizon"] = _column(_horizon(options["horizon"]), "horizon")
     if options["weight"] is not None:
         subject["weight"] = _column(options["weight"], "weight")
     outcome.check_cause(subject["event"], cause, censored)
@@ -147,6 +159,19 @@ def _design(options: Vocabulary, metric: Metric | None, windows: list[Any]) -> D
         missing=options["missing"],
         probabilities_for=f"`{metric}`" if metric and metric.needs_probability else None,
     )
+
+
+def _horizon(given: Any) -> str | pl.Expr:
+    if isinstance(given, str | pl.Expr):
+        return given
+    try:
+        return pl.lit(clock.moments("horizon", [given])[0])
+    except HorizonError as error:
+        template = (
+            "{@horizon} is {value!r}. An expression takes a column, or one number or timedelta "
+            "that is finite and not negative."
+        )
+        raise HorizonError(error.kind, template, value=given) from None
 
 
 def _column(given: Any, option: str, dtype: pl.DataType | None = None) -> Column:

@@ -8,6 +8,7 @@ import polars.selectors as cs
 from .._base.errors import problem
 from .._cohort.rounding import PRECISIONS
 from .._input import clock
+from .._input.columns import CENSORED_LABELS
 from .._input.design import Design
 
 _NUMBER = cs.numeric() | cs.boolean() | cs.by_dtype(pl.Null)
@@ -22,6 +23,8 @@ def struct(design: Design, risk: pl.Expr | None, has_window: bool) -> pl.Expr:
         conflicts += _horizon_conflicts(design, has_window)
     else:
         fields["cutoff"] = pl.lit(0.0 if design.binary else float("inf"), pl.Float64)
+    if isinstance(design.cause, str):
+        fields["lists_labels"] = _lists_labels(design)
     # Labels need no scores, and any will do.
     risk = pl.lit(0.5) if risk is None else risk
     return _scores(risk, design).struct.with_fields(**fields, conflict=pl.coalesce(conflicts))
@@ -78,6 +81,17 @@ def _horizon(design: Design) -> dict[str, pl.Expr]:
         "horizon": pl.when(horizon.len() > 0).then(number).otherwise(0.0),
         "cutoff": pl.when(is_rounded).then(like_time).otherwise(typed),
     }
+
+
+def _lists_labels(design: Design) -> pl.Expr:
+    """Whether the event is an Enum with the cause, and a label for the censored."""
+    event = design.subject["event"].expr
+
+    def lists(label: object) -> pl.Expr:
+        known = pl.when(_is(event, cs.enum())).then(pl.lit(str(label)))
+        return known.cast(pl.dtype_of(event), strict=False).is_not_null()
+
+    return lists(design.cause) & pl.any_horizontal(map(lists, design.censored or CENSORED_LABELS))
 
 
 def _event_conflict(design: Design) -> pl.Expr:
