@@ -113,7 +113,7 @@ class Analysis(Scope):
             return call.run(method, ci=None, **arguments)
         design = call.design
         times = [key for key in (self.landmark, self.horizon) if key]
-        if len(call.pools) > bool(call.imputation):
+        if call.pools == self.arrangement.everything.pools:
             times = [key for key in times if key not in self.arrangement.pooled_names]
         is_linked = "landmark" not in design.keys or bool(design.subject.keys() & {"id", "cluster"})
         has_band = design.paired and is_linked and size <= _MOST_IN_BAND
@@ -129,14 +129,11 @@ class Analysis(Scope):
         ends = ["band_lower", "band_upper"] if has_band else ["lower", "upper"]
         return result.with_columns(band_lower=strict[ends[0]], band_upper=strict[ends[1]])
 
-    @property
-    def _n_cells(self) -> int:
-        return self.in_detail(self.diagnosis, but=ALL_TIMES).height
-
     @cached_property
     def trends(self) -> pl.DataFrame:
         call = self.headline(but=ALL_TIMES)
-        return self._banded(call, evaluate, self.trend_metrics, size=self._n_cells)
+        size = self.in_detail(self.diagnosis, but=ALL_TIMES).height
+        return self._banded(call, evaluate, self.trend_metrics, size=size)
 
     @cached_property
     def all_scores(self) -> pl.DataFrame:
@@ -273,7 +270,7 @@ class Analysis(Scope):
             compare,
             metrics,
             [name, "metric"],
-            size=self._n_within(split) * self._n_cells * len(metrics),
+            size=self._n_within(split) * self.trends.height,
             bands=self.n_bands,
             across=name,
             reference=first if reference is None else reference,

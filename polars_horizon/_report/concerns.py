@@ -33,6 +33,8 @@ _ESTIMATE = pl.col("estimate")
 _EARLIER = "An earlier `horizon` has more follow-up."
 _SURVIVAL = "If they are survival probabilities, pass `risk=ph.Survival(column)`."
 _RECALIBRATE = "Pass the recalibrated risks as `risk`, and judge them on other subjects."
+_DROP = 'If risks are missing, `missing="drop"` scores the subjects who have them all.'
+_LATER = "A later `horizon` scores more events."
 _THRESHOLDS = "The decision curve shows whether other `thresholds` do better."
 # The flags that are not here are about sample size, which has its own check.
 _FLAGS = {
@@ -42,32 +44,22 @@ _FLAGS = {
         "Censoring depends on the predicted risk", "`censoring=ph.ByRisk()` allows for that."
     ),
     "beyond_follow_up": Point("Everyone's follow-up has ended", "Check the unit of `horizon`."),
-    "no_censoring": Point(
-        "Nobody is censored",
-        "If one of the competing events means censored, name it in `censored`.",
-    ),
+    "no_censoring": Point("Nobody is censored", "If some code means that, name it in `censored`."),
     "constant_risk": Point("Every subject has the same risk", "Check the column in `risk`."),
     "risk_falls_with_horizon": Point("Some risks are lower than at the horizon before", _SURVIVAL),
 }
 _STATUSES = {
-    "incomplete": Point(
-        "a risk, or an estimate that is needed, is missing",
-        '`missing="drop"` scores the subjects who have every risk.',
-    ),
+    "incomplete": Point("a value that it needs is missing", _DROP),
     "immature": Point("the horizon has not yet passed for any prediction", _EARLIER),
-    "no_cases": Point(
-        "nobody had the event", "Check `event` and `cause`, or try a later `horizon`."
-    ),
+    "no_cases": Point("nobody had the event", f"Check `event` and `cause`. {_LATER}"),
     "no_controls": Point("nobody is known to be free of the event", _EARLIER),
     "no_follow_up": Point("follow-up is too short", _EARLIER),
     "constant_risk": Point("every subject has the same risk", "Check the column in `risk`."),
-    "risk_at_boundary": Point(
-        "some risks are exactly 0 or 1", "Pass the risks from before any rounding as `risk`."
-    ),
+    "risk_at_boundary": Point("some risks are exactly 0 or 1", "Pass them unrounded as `risk`."),
     "needs_bootstrap": Point("it has no formula for one", "Pass `ci=ph.Bootstrap()`."),
     "unstable_bootstrap": Point("too many resamples had no estimate", "Pass `ci=0.95`."),
     "few_cohorts": Point("there are too few centres to pool", "Name them in `by`, not in `pool`."),
-    "few_events": Point("the events are too few", "A later `horizon` scores more events."),
+    "few_events": Point("the events are too few", _LATER),
     "degenerate": Point("the estimate is at its bound, or does not vary"),
 }
 
@@ -114,7 +106,7 @@ def miscalibrated(analysis: Analysis) -> pl.DataFrame:
 def _size(analysis: Analysis) -> Iterator[Point]:
     small = sizes(analysis).filter(IS_SMALL)
     for count, noun, remedy in [
-        ("n_cases", "events", "A later `horizon` scores more events."),
+        ("n_cases", "events", _LATER),
         ("n_controls", "non-events", "An earlier `horizon` leaves more non-events."),
     ]:
         if (rows := small.filter(pl.col(count) < ENOUGH)).height:
@@ -211,11 +203,6 @@ def _usefulness(analysis: Analysis) -> Iterator[Point]:
         yield Point(_verdict(analysis, rows, verdict), _THRESHOLDS)
 
 
-def _whose(analysis: Analysis, some: pl.DataFrame, of: pl.DataFrame) -> str:
-    keys = analysis.model_keys
-    return "" if some[keys].n_unique() == of[keys].n_unique() else for_models(analysis, some)
-
-
 def _reason(status: str) -> Point:
     return _STATUSES.get(status, Point(in_words(status)))
 
@@ -230,7 +217,7 @@ def _undefined(analysis: Analysis) -> Iterator[Point]:
         if set(rows["metric"]) != main:
             what += f" for the {listed(map(metric_noun, rows['metric']), last='or')}"
         reason, remedy = _reason(rows["status"][0])
-        place = _whose(analysis, rows, scores), where(analysis, rows)
+        place = for_models(analysis, rows), where(analysis, rows)
         yield Point(sentence(f"There is no {what}", *place, f"because {reason}"), remedy)
 
 
@@ -244,7 +231,7 @@ def _left_out(analysis: Analysis) -> Iterator[Point]:
                 f"For want of an estimate, {out:,} of the {out + used:,} centres",
                 "is" if out == 1 else "are",
                 f"left out of the pooled {listed(map(metric_noun, rows['metric']), 20)}",
-                _whose(analysis, rows, scores),
+                for_models(analysis, rows),
                 where(analysis, rows),
             )
             yield Point(text, "With the centres in `by`, not in `pool`, every subject counts.")
@@ -269,7 +256,7 @@ def _flags(analysis: Analysis) -> Iterator[Point]:
         if pooled:
             some, every = (table[pooled.names].n_unique() for table in (rows, diagnosis))
             place += f" in {some:,} of the {counted(every, pooled.noun)}"
-        yield Point(sentence(finding, _whose(analysis, rows, diagnosis), place.strip()), remedy)
+        yield Point(sentence(finding, for_models(analysis, rows), place.strip()), remedy)
 
 
 def _in_subgroups(analysis: Analysis) -> Iterator[Point]:
@@ -289,5 +276,5 @@ def _in_subgroups(analysis: Analysis) -> Iterator[Point]:
             if some := list(dict.fromkeys(names(rows, split.names))):
                 every = counted(result[split.names].n_unique(), split.noun)
                 start = f"in {len(some):,} of the {every}{split.of} ({listed(some)}),"
-                place = _whose(analysis, rows, result), where(analysis, rows, but=split.names)
+                place = for_models(analysis, rows), where(analysis, rows, but=split.names)
                 yield Point(sentence(capital(start), finding, *place), remedy)

@@ -11,6 +11,7 @@ import polars as pl
 from .._plot.canvas import Drawing, Style, finished
 from .._plot.draw import draw
 from .._results.calibration_curve import calibration_curve
+from .._results.columns import BAND
 from .._results.threshold_curves import decision_curve, roc_curve
 from .analysis import Analysis, of_metrics
 from .arrangement import Split
@@ -27,62 +28,50 @@ class Figures:
         self._analysis, self._call = analysis, analysis.detailed
         self._cell = [*analysis.setting_keys, *analysis.model_keys]
 
-    def _figure(
-        self,
-        rows: pl.DataFrame,
-        kind: str | None = None,
-        x: Any = None,
-        by: Any = None,
-        **look: Any,
-    ) -> Drawing:
-        analysis = self._analysis
-        style = Style(page=_PAGE_WIDTH, unit=analysis.unit, landmark=analysis.landmark, **look)
-        # The summary and the tables say why a value is lacking.
-        rows = rows.drop("status", strict=False)
+    def drawn(self, rows: pl.DataFrame, kind: str | None = None, **choices: Any) -> Drawing:
+        """`choices` are `x` and `by` as for `plot`, and any of a `Style`."""
+        analysis, x, by = self._analysis, choices.pop("x", None), choices.pop("by", None)
+        style = Style(page=_PAGE_WIDTH, unit=analysis.unit, landmark=analysis.landmark, **choices)
+        # The text says why a value is lacking, and only a leaderboard shows its band.
+        rows = rows.drop("status", *(() if "rank" in rows else BAND), strict=False)
         horizon = analysis.horizon if analysis.horizon in rows.columns else None
         chart, notes = draw(
             rows, kind, style, model=analysis.model_keys, horizon=horizon, x=x, by=by
         )
         return Drawing(finished(Drawing(chart), style), notes)
 
-    def leaderboard(self) -> Drawing:
-        assert self._analysis.ranking is not None
-        return self._figure(self._analysis.ranking)
-
     def over_time(self) -> Drawing | None:
         analysis = self._analysis
-        has_landmarks = analysis.landmark in analysis.trends.columns
-        key = analysis.landmark if has_landmarks else analysis.horizon
-        rows = analysis.in_detail(
-            analysis.trends, but=["landmarks" if has_landmarks else "horizons"]
-        )
+        what, key = "horizons", analysis.horizon
+        if analysis.landmark in analysis.trends.columns:
+            what, key = "landmarks", analysis.landmark
+        rows = analysis.in_detail(analysis.trends, but=[what])
         if key is None or rows[key].n_unique() == 1:
             return None
-        return self._figure(of_metrics(_pointwise(rows), analysis.trend_metrics), x=key)
+        return self.drawn(of_metrics(rows, analysis.trend_metrics), x=key)
 
     def subgroups(self, split: Split, result: pl.DataFrame) -> Drawing:
         analysis, keys, metrics = self._analysis, split.names, self._analysis.subgroup_metrics
         if split.noun == "period" and len(keys) == 1 and split.role != "pool":
-            return self._figure(of_metrics(_pointwise(result), metrics), x=keys)
+            return self.drawn(of_metrics(result, metrics), x=keys)
         together = analysis.final_scores
         # The main table's row belongs beneath, unless it pools others or has these apart.
         is_theirs = split.role == "pool" or not analysis.arrangement.pooled_names
         if is_theirs and not set(keys) & set(together.columns):
             result = pl.concat([result, together.with_columns(n_cohorts=1)], how="diagonal_relaxed")
         name = "Pooled" if split.role == "pool" else "Overall"
-        rows = of_metrics(_pointwise(result), metrics)
-        return self._figure(rows, "forest", x=keys, pooled=name, cohort=split.noun)
+        rows = of_metrics(result, metrics)
+        return self.drawn(rows, "forest", x=keys, pooled=name, cohort=split.noun)
 
     @cached_property
     def _smooth(self) -> pl.DataFrame:
         """Without the highest hundredth of the risks, a thin tail that would squeeze the rest."""
         curves = self._call.run(calibration_curve, smooth=True, ci=self._analysis.ci)
-        return curves.filter(
-            pl.col("risk") <= pl.col("risk").quantile(0.99, "higher").over(self._cell)
-        )
+        end = pl.col("risk").quantile(0.99, "higher").over(self._cell)
+        return curves.filter(pl.col("risk") <= end)
 
     @cached_property
-    def _roc(self) -> pl.DataFrame:
+    def roc(self) -> pl.DataFrame:
         """At enough thresholds to draw, spread as the risks are."""
         frame, predictions = self._call.frame, self._call.design.predictions
         given = (1 - p.column.expr if p.survival else p.column.expr for p in predictions)
@@ -106,11 +95,10 @@ class Figures:
             return None
         # Curves are clearest apart, as long as they fit on a page.
         if analysis.shown[self._cell].n_unique() > _MOST_PANELS:
-            return self._figure(rows)
+            return self.drawn(rows)
         count = len(set(settings(analysis, analysis.shown)))
-        return self._figure(
-            rows, by=analysis.model_keys, columns=count if count in (2, 3) else None
-        )
+        columns = count if count in (2, 3) else None
+        return self.drawn(rows, by=analysis.model_keys, columns=columns)
 
     def decisions(self) -> Drawing:
         """Up to where the risks end, or to twice the highest threshold if that is less."""
@@ -118,11 +106,4 @@ class Figures:
         end = pl.col("risk").max().round_sig_figs(2).fill_null(0.5).clip(0, min(2 * highest, 0.95))
         limit = max(self._smooth.select(end).item(), highest)
         grid = [limit * k / _STEPS for k in range(_STEPS + 1)]
-        return self._figure(self._call.run(decision_curve, thresholds=grid))
-
-    def by_threshold(self, kind: str) -> Drawing:
-        return self._figure(self._roc, kind)
-
-
-def _pointwise(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop("band_lower", "band_upper", strict=False)
+        return self.drawn(self._call.run(decision_curve, thresholds=grid))

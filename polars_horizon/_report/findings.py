@@ -34,7 +34,6 @@ class Point(NamedTuple):
 
 def studied(analysis: Analysis) -> list[str]:
     """What became of each cohort by the last horizon. Later events are not scored."""
-    design = analysis.design
     cohorts = matching(analysis.shown, analysis.last_horizon).with_columns(_whole=0)
     cohorts = cohorts.unique([*analysis.cohort_keys, "_whole"], keep="first", maintain_order=True)
     places = settings(analysis, cohorts, but=[analysis.horizon or ""])
@@ -43,11 +42,11 @@ def studied(analysis: Analysis) -> list[str]:
         end += " from there"
     sentences = []
     for place, row in zip(places, cohorts.iter_rows(named=True), strict=True):
-        who = counted(row["n"], "subject")
-        if analysis.repeats_subjects:
-            who = f"{counted(row['n'], 'prediction')} for {counted(row['n_clusters'], 'subject')}"
-        elif "cluster" in design.subject:
+        who = counted(row["n"], analysis.row_noun.removesuffix("s"))
+        if analysis.has_clusters:
             who += f" in {counted(row['n_clusters'], 'cluster')}"
+        elif analysis.repeats_subjects:
+            who += f" for {counted(row['n_clusters'], 'subject')}"
         if row["n_dropped"]:
             who += f", after dropping {row['n_dropped']:,} with missing values"
         others = {

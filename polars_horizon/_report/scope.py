@@ -67,9 +67,11 @@ class Scope:
             names[key] for key in design.cohort_keys if names[key] != self.whole.imputation
         ]
         self.setting_keys = self.cohort_keys + [names[key] for key in design.horizon_keys]
-        # A log, or cohorts that overlap, make each subject a cluster of predictions.
+        # A log, or cohorts that overlap, have several predictions for a subject.
         given = arrangement.everything.options
-        self.repeats_subjects = "cluster" in design.subject and given.get("cluster") is None
+        self.has_clusters = given.get("cluster") is not None
+        is_merged = self.whole.options.get("id") is not given.get("id")
+        self.repeats_subjects = bool(design.link) or is_merged
         self.row_noun = "predictions" if self.repeats_subjects else "subjects"
         self.n_models = self.diagnosis[self.model_keys].n_unique()
         self.lacks_probabilities = self._why_not_probabilities()

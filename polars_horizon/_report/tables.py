@@ -204,19 +204,17 @@ class Tables:
         headings = settings(analysis, rows, but=["_threshold"])
         return self._estimates(rows, AT_THRESHOLD, keys, headings)
 
-    def _by_key(self, rows: pl.DataFrame, keys: Sequence[str], values: Columns) -> Table:
+    def _by_key(self, rows: pl.DataFrame, keys: list[str], titles: dict[str, str]) -> Table:
         titled = {capital(key): key_values(self._analysis, rows[key]) for key in keys}
+        values = {title: [number(n) for n in rows[name]] for name, title in titles.items()}
         return _plain([""] * rows.height, titled, values)
 
     def subjects(self) -> Table:
         analysis = self._analysis
         rows = self._coarse(analysis.diagnosis)
         titles = {"n": capital(analysis.row_noun), "n_cases": "Events", "n_controls": "Non-events"}
-        titles |= {
-            name: title for name, title in _FATES.items() if name in rows and rows[name].sum()
-        }
-        values = {title: [number(n) for n in rows[name]] for name, title in titles.items()}
-        return self._by_key(rows, analysis.setting_keys, values)
+        fates = {name: title for name, title in _FATES.items() if name in rows and rows[name].sum()}
+        return self._by_key(rows, analysis.setting_keys, titles | fates)
 
     def weights(self) -> Table:
         analysis = self._analysis
@@ -230,5 +228,4 @@ class Tables:
             "effective_cases": "Effective events",
             "effective_controls": "Effective non-events",
         }
-        values = {title: [number(n) for n in rows[name]] for name, title in titles.items()}
-        return self._by_key(rows, keys, values)
+        return self._by_key(rows, keys, titles)

@@ -85,8 +85,10 @@ def names(result: pl.DataFrame, keys: Sequence[str]) -> list[str]:
 
 
 def for_models(analysis: Analysis, rows: pl.DataFrame) -> str:
-    """A lone model may have no better name than its column's."""
-    return f"for {listed(names(rows, analysis.model_keys))}" if analysis.n_models > 1 else ""
+    """Nothing, if the rows are about every model that is shown."""
+    models = set(names(rows, analysis.model_keys))
+    is_all = models == set(names(analysis.shown, analysis.model_keys))
+    return "" if is_all else f"for {listed(sorted(models))}"
 
 
 def key_values(analysis: Analysis, values: pl.Series, key: str | None = None) -> list[str]:
