@@ -68,14 +68,14 @@ def numbers(given: Any, subjects: Any) -> Any:
 def grades(given: Any, subjects: Any) -> pl.Series | None:
     """Ordered categories as an Enum, in the order of the subjects. Otherwise None."""
     if getattr(getattr(given, "dtype", None), "ordered", False):
-        given = to_polars(sys.modules["pandas"].DataFrame({"grade": aligned(given, subjects)}))
+        given = to_polars(sys.modules["pandas"].DataFrame({"risk": aligned(given, subjects)}))
     elif getattr(getattr(given, "type", None), "ordered", False):
-        given = to_polars(sys.modules["pyarrow"].table({"grade": given}))
+        given = to_polars(sys.modules["pyarrow"].table({"risk": given}))
     elif isinstance(given, pl.Series):
-        given = given.to_frame("grade")
+        given = given.to_frame("risk")
     else:
         return None
-    column: pl.Series = given["grade"]
+    column: pl.Series = given["risk"]
     return column if column.dtype == pl.Enum else None
 
 
