@@ -1,51 +1,58 @@
-"""How often 95% intervals hold the truth: `python benchmarks/intervals.py [SUITE ...]`.
+"""How often 95% intervals hold the truth: `python benchmarks/intervals.py`.
 
-Prints the tables of docs/coverage.md. Every truth is computed without this package.
+Prints the tables of docs/coverage.md, and exits with 1 if a metric breaks the rule in any cell.
 """
 
 import argparse
+import sys
 
-from simulations.calibration import calibration, dependent_censoring
-from simulations.decisions import centres, cross_validation, gate, leaderboard, overlapping
-from simulations.delayed_entry import delayed_entry
-from simulations.discrimination import few_clusters, one_cohort
-from simulations.operating_points import operating_points
+import polars as pl
+from simulations.cells import grid
+from simulations.rule import run
+from simulations.special import SPECIAL
 
-# What a suite's size counts, and the number of data sets at each size.
-SUITES = {
-    suite.__name__: (suite, unit, counts)
-    for suite, unit, counts in (
-        (one_cohort, "Subjects", {50: 2000, 150: 2000, 500: 2000, 2000: 1000}),
-        (few_clusters, "Clusters", {3: 1000, 5: 1000, 10: 1000}),
-        (operating_points, "Subjects", {500: 2000, 2000: 1000, 10_000: 500}),
-        (dependent_censoring, "Subjects", {300: 2000, 3000: 1000, 60_000: 1000}),
-        (calibration, "Subjects", {300: 2000, 3000: 1000}),
-        (delayed_entry, "Subjects", {300: 2000, 3000: 1000}),
-        (overlapping, "Subjects a month", {150: 2000, 600: 1000}),
-        (centres, "Centres", {3: 2000, 10: 2000}),
-        (cross_validation, "Subjects", {200: 1000, 1000: 1000}),
-        (leaderboard, "Models", {2: 2000, 20: 1000, 200: 200}),
-        (gate, "Subjects", {150: 2000, 500: 2000, 2000: 2000}),
+
+def show(table):
+    with pl.Config(
+        tbl_formatting="MARKDOWN",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=300,
+        fmt_str_lengths=100,
+        float_precision=3,
+    ):
+        print(table, end="\n\n", flush=True)
+
+
+def summary(rows, factor):
+    measured = pl.col("coverage").filter(pl.col("count") >= 100)
+    return rows.group_by(factor, maintain_order=True).agg(
+        checks=pl.len(),
+        given=pl.col("given").mean(),
+        median=measured.median(),
+        lowest_twentieth=measured.quantile(0.05),
+        failing=(pl.col("faults") != "").sum(),
     )
-}
-
-
-def print_row(title, cells):
-    print(f"| {title} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
-    parser.add_argument("--data-sets", type=int, help="this many at every size")
+    parser.add_argument("--only", default="", help="run the cells whose description has this text")
+    parser.add_argument("--effort", type=float, default=1, help="scales the numbers of data sets")
+    parser.add_argument("--save", help="a Parquet file for every cell's rows")
     arguments = parser.parse_args()
-    for name in arguments.suites or SUITES:
-        suite, unit, counts = SUITES[name]
-        counts = {size: arguments.data_sets or count for size, count in counts.items()}
-        results = [suite(count, size) for size, count in counts.items()]
-        print(f"\n## `{name}`\n")
-        print_row(unit, (f"{size:,}" for size in counts))
-        print("|---|" + "--:|" * len(counts))
-        print_row("Data sets", (f"{count:,}" for count in counts.values()))
-        for title in results[0]:
-            print_row(title, (result[title] for result in results))
+
+    cells = [cell for cell in grid() if arguments.only in str(cell)]
+    rows = pl.concat(run(cell, arguments.effort) for cell in cells)
+    if arguments.save:
+        rows.write_parquet(arguments.save)
+    show(summary(rows, "way"))
+    show(summary(rows.sort("events"), "events"))
+    failing = rows.filter(pl.col("faults") != "")
+    show(failing.select("cell", "metric", "faults", "given", "coverage", "bias", "reason"))
+    for simulate in [] if arguments.only else SPECIAL:
+        for title, share in simulate(int(1000 * arguments.effort)).items():
+            print(f"| {title} | {share:.1%} |")
+    sys.exit(not failing.is_empty())

@@ -1,1 +1,1 @@
-"""The suites of intervals.py. Each takes a number of data sets and a size, and gives a column."""
+"""Simulations with a known truth, none of which is computed by the package."""

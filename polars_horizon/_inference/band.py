@@ -49,10 +49,11 @@ def with_standings(estimates: Estimates, group: Sequence[str], level: float) -> 
     # A model without an interval, such as a constant one, still has differences that vary.
     known = pl.col("se").is_not_null() & pl.col("merit").is_finite() & (pl.col("rival_df") >= 1)
     jumps = estimates.is_metric(lambda metric: metric.jumps)
+    on_events = pl.when(~jumps).then("fewest")
     estimates = estimates.with_columns(
         shortfall=estimates.form.shortfall(pl.col("unit_df")),
         jump=pl.when(jumps).then("step").otherwise(0.0),
-        rival_df=pl.min_horizontal("unit_df", pl.when(~jumps).then(df_on(pl.col("fewest")))),
+        rival_df=pl.min_horizontal("unit_df", df_on(pl.min_horizontal("basis", on_events))),
     )
     inputs = ["merit", "spread", "shortfall", "jump", "rival_df", "fingerprint"]
     step = partial(standings, level=level)

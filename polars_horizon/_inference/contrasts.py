@@ -27,6 +27,7 @@ _ESTIMATE, _VERDICT = pl.col("estimate"), pl.col("verdict")
 _OF_A_PAIR: dict[str, Callable[..., pl.Expr]] = {
     "size": pl.min_horizontal,
     "fewest": pl.min_horizontal,
+    "basis": pl.min_horizontal,
     "step": pl.max_horizontal,
     "df": pl.max_horizontal,
     "variance": pl.sum_horizontal,
@@ -258,6 +259,8 @@ def _difference(
         # An event moves both models alike, unless it can fall between their thresholds.
         jumps = estimates.is_metric(lambda metric: metric.jumps)
         columns["step"] = pl.when(jumps & columns["differs"]).then(columns["step"])
+        on_events = pl.when(~jumps & pl.col("step").is_not_null()).then("fewest")
+        columns["basis"] = pl.min_horizontal(columns["basis"], on_events)
     return columns
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -16,7 +17,7 @@ from .._follow_up.inputs import laid_out
 from .._metrics.base import Definition, Score
 from .._vectors.formulas import first_of
 from .._vectors.table import Table
-from .._vectors.values import Scalar, Value, Vector
+from .._vectors.values import Reader, Scalar, Value, Vector
 
 Columns = Callable[[Cells], Mapping[str, Scalar]]
 # "facts" is for the bootstrap, which brings its own spread.
@@ -158,15 +159,20 @@ def _unknown(cells: Cells) -> Scalar:
     return cells.scalar(lambda c: pl.lit(None, pl.Float64))
 
 
+def _enough(c: Reader) -> pl.Expr:
+    return pl.lit(math.inf)
+
+
 def _facts(cells: Cells, score: Score) -> dict[str, Scalar]:
     """How much the estimate rests on, as `facts.py` describes."""
     sizes = cells.shared(Sizes)
     size = cells.scalar(lambda c: (score.size or sizes.subjects.read)(c).cast(pl.Float64))
-    step, fewest = score.step, score.fewest
+    step, basis = score.step, score.basis or (_enough if score.step else sizes.fewest.read)
     facts = {
         "size": size,
         "step": cells.scalar(lambda c: step(c) / c[size]) if step else cells.shared(_unknown),
-        "fewest": cells.scalar(lambda c: fewest(c).cast(pl.Float64)) if fewest else sizes.fewest,
+        "fewest": sizes.fewest,
+        "basis": cells.scalar(lambda c: basis(c).cast(pl.Float64)),
     }
     if "cluster" in cells.design.subject:
         clusters, n = n_units(cells), cells.follow_up.n_scored

@@ -5,6 +5,7 @@ Beside the counts that a result shows, these say how far an interval can be trus
 - `size`: the effective number in the estimate's denominator, such as subjects or expected events.
 - `step`: how far one more event would move the estimate, if that can be known beforehand.
 - `fewest`: the cases or the non-cases, whichever are fewer.
+- `basis`: how many subjects the variance rests on, where `step` does not allow for their number.
 - `df`: degrees of freedom, where few clusters, cohorts or imputations limit them.
 - `cluster_size`: the mean number of subjects in a cluster.
 """
@@ -50,7 +51,7 @@ _RULES: dict[tuple[str, ...], tuple[Rule, Rule]] = {
     ("n",): (_least, _total),
     ("n_dropped", "n_immature"): (pl.Expr.min, _total),
     ("n_cases", "n_controls"): (_typical, _total),
-    ("size", "fewest"): (_mean, _total),
+    ("size", "fewest", "basis"): (_mean, _total),
     ("step",): (_mean, _in_one_term),
     ("df",): (_least, pl.Expr.max),
     ("tau", "i2", "missing_information", "bias", "cluster_size"): (_mean, _mean),
@@ -81,5 +82,6 @@ def counted_once(distinct: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "size": pl.col("size") * distinct,
         "fewest": pl.col("fewest") * distinct,
+        "basis": pl.col("basis") * distinct,
         "step": pl.col("step") / distinct,
     }

@@ -121,7 +121,7 @@ def _allowing_for_few_events(estimates: Estimates, given: list[str]) -> Estimate
     )
     return estimates.with_columns(
         wide_se=(pl.col("plain_se") ** 2 + pl.col("unseen")).sqrt(),
-        df=pl.min_horizontal("unit_df", pl.when(_STEP.is_null()).then(df_on(pl.col("fewest")))),
+        df=pl.min_horizontal("unit_df", df_on(pl.col("basis"))),
     )
 
 

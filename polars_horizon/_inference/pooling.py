@@ -181,7 +181,7 @@ def _random_effects(
         result = result.with_columns(estimate=pl.coalesce(from_scale(_ESTIMATE), "zero"))
         nothing = pl.lit(None, pl.Float64)
         se = pl.coalesce(pl.col("mean_se") * SLOPE, "zero")
-        result = result.with_columns(se=se, step=nothing, fewest=nothing)
+        result = result.with_columns(se=se, step=nothing, basis=nothing)
     else:
         # Hartung and Knapp's error can be tiny by chance, so the usual interval is the least given.
         level = level_of(ci)

@@ -27,10 +27,10 @@ class Score(NamedTuple):
     se: Callable[[], Scalar] | None = None  # for a curve, whose intervals are only pointwise
     # For sparse data: the effective number in the denominator, by default of all subjects; how far
     # one more event moves the numerator, if that is known; and the number that the variance rests
-    # on, by default of the cases or the non-cases.
+    # on, by default the cases or the non-cases unless there is a `step`.
     size: Formula | None = None
     step: Formula | None = None
-    fewest: Formula | None = None
+    basis: Formula | None = None
 
 
 def _no_notes(**parameters: Any) -> Mapping[str, str]:

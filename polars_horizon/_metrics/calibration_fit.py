@@ -20,7 +20,7 @@ from .._cells.sizes import Sizes
 from .._vectors.callbacks import each_row
 from .._vectors.formulas import ratio
 from .._vectors.values import Conditions, Reader, Scalar, Vector
-from .base import Definition, Score, one_class, unsupported
+from .base import Definition, Score, one, one_class, unsupported
 from .mean_calibration import expected_events, observed_risk
 from .parameters import one_of
 
@@ -94,8 +94,16 @@ def _coefficient(which: int, free_slope: bool, cells: Cells, method: str = "logi
         lambda c: c[cells.sheet.in_numpy(function, fit, *sample)[0]],
         cells.for_calibration.censoring if method == "logistic" else None,
     )
-    size = cells.shared(Sizes).pairs if which else expected_events(cells)
-    return Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term], size=size)
+    score = Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term])
+    if not free_slope:
+        return score._replace(size=expected_events(cells), step=one)
+    sizes = cells.shared(Sizes)
+    # Least squares on a handful of events converges only where they happen to give a flat line.
+    spent = 3 if method == "pseudo" else 0
+    return score._replace(
+        size=sizes.pairs if which else expected_events(cells),
+        basis=lambda c: c[sizes.fewest] - spent,
+    )
 
 
 def _cox_slope(cells: Cells) -> Score:

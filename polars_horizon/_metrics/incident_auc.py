@@ -51,7 +51,7 @@ def _score(cells: Cells, window: clock.Moment | None = None) -> Score:
         lambda c: {"no_cases": c[near] == 0, "no_controls": c[ranked] == 0},
         needs_masses=False,
         size=n_near.read,
-        fewest=n_near.read,
+        basis=n_near.read,
     )
 
 

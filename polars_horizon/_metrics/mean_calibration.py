@@ -28,7 +28,7 @@ def mean_risk(cells: Cells) -> Score:
     mean = cells.scalar(lambda c: people.mass.dot(c, c[people.risk]) / c[people.total])
     influence = cells.by_population(lambda c: c[people.risk] - c[mean], per=people.total.read)
     n = cells.follow_up.n_scored.read
-    return Score(mean, influence=[influence], needs_masses=cells.design.delayed, size=n, fewest=n)
+    return Score(mean, influence=[influence], needs_masses=cells.design.delayed, size=n, basis=n)
 
 
 def expected_events(cells: Cells) -> Formula:

@@ -42,6 +42,7 @@ NET_BENEFIT_GAIN = Definition(
     reference_value=0,
     better="higher",
     jumps=True,
+    curved=True,
     parameters={"threshold": PROBABILITY},
     needs_one_parameter=True,
 )

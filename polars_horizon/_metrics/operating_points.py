@@ -109,7 +109,8 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
         table = cells.shared(at_threshold, value)
         return measure.score(table) if measure else Score(table.threshold, influence=[])
     budget = cells.shared(_budget, kind, value)
-    table, total = budget.tables[0], group(cells, budget.who).total
+    table, members = budget.tables[0], group(cells, budget.who)
+    total = members.total
     score = measure.score(table) if measure else Score(table.threshold)
 
     def moved(side: int) -> Formula:
@@ -127,13 +128,14 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
     by_cut_off: dict[Part, Formula] = {(budget.who, side): moved(side) for side in (True, False)}
     slopes = summed(measure.slopes(table, score.estimate) if measure else {}, by_cut_off)
     empty = _IF_EMPTY.get(budget.who, "no_subjects")
-    if measure is None:
-        mass = group(cells, budget.who).mass
-        size = cells.scalar(lambda c: cells.shared(Sizes).effective(c, c[total], mass))
-        smaller_side = cells.scalar(
-            lambda c: pl.min_horizontal(c[budget.share], 1 - c[budget.share])
-        )
-        score = score._replace(size=size.read, fewest=lambda c: c[size] * c[smaller_side])
+    size = cells.scalar(lambda c: cells.shared(Sizes).effective(c, c[total], members.mass))
+
+    def near_cut_off(c: Reader) -> pl.Expr:
+        return 2 * c[size] * pl.min_horizontal(c[budget.share], 1 - c[budget.share])
+
+    # A cut-off among a few cases or controls is as uncertain as the measure at it.
+    if measure is None or budget.who in _IF_EMPTY:
+        score = score._replace(size=score.size or size.read, basis=near_cut_off)
     return score._replace(
         undefined=lambda c: {empty: c[total] == 0} | score.undefined(c),
         influence=table.influence(slopes),
@@ -161,7 +163,7 @@ AT_A_POINT = [
     _definition("specificity", "Specificity"),
     _definition("ppv", "PPV"),
     _definition("npv", "NPV"),
-    _definition("lift", "Lift", scale="log", reference_value=1),
+    _definition("lift", "Lift", scale="log", reference_value=1, is_count=False),
     _definition("flagged", "Share flagged", better=None),
     _definition(
         "cutoff", "Cut-off", scale="identity", better=None, is_count=False, jumps=False, curved=True

@@ -32,6 +32,7 @@ def test_random_effects_equal_metafors():
         problem=pl.lit(None, pl.String),
         size=100.0,
         fewest=100.0,
+        basis=100.0,
         step=pl.lit(None, pl.Float64),
     )
     each = Estimates(Table(rows), [ph.Metric("auc")], ["site"], [], ["metric"])
