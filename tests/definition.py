@@ -90,7 +90,7 @@ class Cell:
                 leaving = (self.time == u) & (self.event > 0)
                 if (s & self.at_risk(u) & ~leaving).any():
                     free[self.entry >= u] *= 1 - w @ leaving / (w @ self.at_risk(u))
-            sizes[s] = (w / free).sum()
+            sizes[s] = (w / free)[self.entry <= self.horizon].sum()
         return sizes * self.weight.sum() / sum(sizes[s][0] for s in self.strata)
 
     def g(self, t, *, before):
@@ -353,6 +353,7 @@ class Cell:
     def in_risk_groups(self):
         """With each stratum split into groups of risk."""
         counted, normal = self.weight > 0, NormalDist()
+        counted &= True if self.entry is None else self.entry <= self.horizon
         ordered = np.sort(self.risk[counted])
         levels = [normal.cdf(1.5 * normal.inv_cdf(k / 20)) for k in range(1, 20)]
         cuts = [ordered[int(level * len(ordered))] for level in levels] if len(ordered) else []

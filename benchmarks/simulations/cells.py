@@ -27,7 +27,8 @@ class Cell(NamedTuple):
     def __str__(self):
         several = f" x {self.cohorts}" if self.way in OF_SEVERAL else ""
         kind = "different" if self.differ else "alike"
-        return f"{self.way}, {self.outcome}, {self.events} events{several}, {kind}, {self.clusters} clusters"
+        size = f"{self.events} events{several}"
+        return f"{self.way}, {self.outcome}, {size}, {kind}, {self.clusters} clusters"
 
 
 def every_cell():

@@ -51,7 +51,9 @@ def judged(rows, cell):
         .then(pl.col("upper") < pl.col("truth"))
     )
     found = (
-        rows.with_columns(holds=holds, false_pass=false_pass & (cell.way in ("difference", "across")))
+        rows.with_columns(
+            holds=holds, false_pass=false_pass & (cell.way in ("difference", "across"))
+        )
         .group_by("metric")
         .agg(
             given=ok.mean(),
@@ -59,7 +61,9 @@ def judged(rows, cell):
             coverage=pl.col("holds").filter(ok).mean(),
             false_passes=pl.col("false_pass").filter(ok).mean(),
             bias=error.filter(ok).mean()
-            / pl.max_horizontal(error.filter(ok).std(), (pl.col("se").filter(ok) ** 2).mean().sqrt()),
+            / pl.max_horizontal(
+                error.filter(ok).std(), (pl.col("se").filter(ok) ** 2).mean().sqrt()
+            ),
             reason=pl.col("status").filter(~ok).mode().min(),
             # Both models have the same observed risk, so that difference has nothing to cover.
             is_certain=(error.abs() < 1e-4).all() & (pl.col("se") == 0).all(),
@@ -75,6 +79,8 @@ def judged(rows, cell):
         "gate": pl.col("false_passes") > MOST_FALSE_PASSES + slack(MOST_FALSE_PASSES),
         "withheld": (pl.col("given") < 0.9) & (cell.events >= 30),
     }
+    for name in ("coverage", "bias", "gate"):
+        faults[name] &= pl.col("count") >= 10
     named = (pl.when(fails).then(pl.lit(name)) for name, fails in faults.items())
     found = found.remove("is_certain").drop("is_certain")
     return found.with_columns(

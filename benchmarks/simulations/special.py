@@ -7,7 +7,7 @@ from scipy.special import expit
 import polars_horizon as ph
 
 from .truth import true_value
-from .world import ALIKE, Z, DENSITY, World
+from .world import ALIKE, DENSITY, World, Z
 
 
 def holds(rows, truth, prefix=""):
@@ -31,7 +31,9 @@ def cross_validation(count, n=200):
     runs, options = pl.concat(parts), {"by": "data_set", "ci": 0.95}
     once = runs.filter(run=0)
     return {
-        "Folds fitted on noise, `ph.Folds`": holds(ph.auc(once, pool=ph.Folds("fold"), **options), 0.5),
+        "Folds fitted on noise, `ph.Folds`": holds(
+            ph.auc(once, pool=ph.Folds("fold"), **options), 0.5
+        ),
         "The same, three runs": holds(ph.auc(runs, pool=ph.Folds("fold", "run"), **options), 0.5),
         "The same, `ph.Mean`": holds(ph.auc(once, pool=ph.Mean("fold"), **options), 0.5),
     }
@@ -49,13 +51,20 @@ def imputed_predictor(count, n=500, imputations=20):
                 donors = random.choice(risk[alike & ~lacks], (alike & ~lacks).sum())
                 row[alike & lacks] = random.choice(donors, (alike & lacks).sum())
         draw, subject = np.indices(filled.shape).reshape(2, -1)
-        columns = {"id": subject, "outcome": case[subject], "risk": filled.ravel(), "draw": draw + 1}
+        columns = {
+            "id": subject,
+            "outcome": case[subject],
+            "risk": filled.ravel(),
+            "draw": draw + 1,
+        }
         parts.append(pl.DataFrame(columns | {"data_set": data_set}))
     cases, others = DENSITY * expit(Z - 1), DENSITY * expit(1 - Z)
     truth = cases @ (others.cumsum() - others / 2) / cases.sum() / others.sum()
     frame, options = pl.concat(parts), {"by": "data_set", "ci": 0.95}
     return {
-        "An imputed predictor, `ph.Imputations`": holds(ph.auc(frame, pool=ph.Imputations("draw"), **options), truth),
+        "An imputed predictor, `ph.Imputations`": holds(
+            ph.auc(frame, pool=ph.Imputations("draw"), **options), truth
+        ),
         "The same, as `repeat`": holds(ph.auc(frame, repeat="draw", **options), truth),
     }
 
@@ -83,7 +92,9 @@ def leaderboard(count, n=500, models=20):
     random, world = np.random.default_rng(4), World("censored", 100)
     z = random.normal(size=count * n)
     scores = {f"m{k}": z + 0.5 * random.normal(size=len(z)) for k in range(models)}
-    frame = pl.DataFrame(world.follow_up(random, z, 0, 1) | scores | {"data_set": np.arange(len(z)) // n})
+    frame = pl.DataFrame(
+        world.follow_up(random, z, 0, 1) | scores | {"data_set": np.arange(len(z)) // n}
+    )
     board = frame.horizon.leaderboard(risk=list(scores), horizon=1, by="data_set")
     truth = true_value(ph.Metric("auc"), world, ALIKE, "b", 1.0)
     return {

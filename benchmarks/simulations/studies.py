@@ -47,15 +47,21 @@ def data_sets(cell, count, random):
         kind = _kind_of(cell, cohort)
     # The two subjects of a small cluster have the same z.
     z = drawn_for(cluster if cell.clusters == "many" else subject, lambda k: random.normal(size=k))
-    frame = pl.DataFrame({"id": subject, "data_set": data_set, "cohort": cohort, "cluster": cluster, "z": z})
-    frame = frame.with_columns(**world.follow_up(random, z, *kinds[kind].T), noise=random.normal(size=len(z)))
+    frame = pl.DataFrame(
+        {"id": subject, "data_set": data_set, "cohort": cohort, "cluster": cluster, "z": z}
+    )
+    frame = frame.with_columns(
+        **world.follow_up(random, z, *kinds[kind].T), noise=random.normal(size=len(z))
+    )
     if cell.way == "Imputations":
         # Two in five subjects have their follow-up drawn again each time, from the true model.
         missing = pl.Series(random.random(len(z)) < 0.4)
 
         def completed(number):
             drawn = world.follow_up(random, z, *kinds[kind].T)
-            columns = {name: pl.when(missing).then(new).otherwise(name) for name, new in drawn.items()}
+            columns = {
+                name: pl.when(missing).then(new).otherwise(name) for name, new in drawn.items()
+            }
             return frame.with_columns(**columns, cohort=pl.lit(number + 1))
 
         frame = pl.concat(map(completed, range(cell.cohorts)))
@@ -73,7 +79,9 @@ def scored(cell, frame, metrics, ci):
     """The package's rows, and the `truth` for each."""
     over_time = cell.way in ("average", "band") and cell.outcome != "binary"
     horizons = HORIZONS if over_time else [1.0]
-    models = list(NOISE) if cell.way == "difference" or (cell.way == "band" and not over_time) else ["a"]
+    models = (
+        list(NOISE) if cell.way == "difference" or (cell.way == "band" and not over_time) else ["a"]
+    )
     options = {"by": "data_set", "ci": ci, "cluster": None if cell.clusters == "no" else "cluster"}
     if cell.outcome == "binary":
         options["outcome"] = (pl.col("time") <= 1) & (pl.col("event") == 1)

@@ -47,7 +47,12 @@ def by_risk(up: FollowUp) -> KaplanMeierModel:
 def _places(up: FollowUp) -> Vector:
     """Each subject's group before merging. Each censoring stratum has its own run of numbers."""
     sheet, score, strata = up.sheet, up.inputs.scores.vector("score"), up.strata
-    ordered = sheet.sorted(sheet.kept(lambda c: pl.when(c[up.sampling_weight] > 0).then(c[score])))
+
+    def scored(c: Reader) -> pl.Expr:
+        counts = c[up.sampling_weight] > 0
+        return pl.when(counts if up.entry is None else counts & up.has_entered(c)).then(c[score])
+
+    ordered = sheet.sorted(sheet.kept(scored))
 
     def quantiles(c: Reader) -> pl.Expr:
         at = (pl.lit(pl.Series(_QUANTILES)) * c[ordered].len()).cast(pl.Int64)

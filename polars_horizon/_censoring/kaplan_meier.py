@@ -159,16 +159,14 @@ class DelayedEntryModel(KaplanMeierModel):
     def _before_entry(self) -> tuple[Vector, Vector]:
         """How many each subject stands for, w / S(entry), and which exits that S is made of.
 
-        Events that leave nobody at risk are left out, or a later entrant would stand for everyone.
+        Those who enter after the horizon are not scored, and stand for nobody.
         """
         up, fit, sheet, strata = self.follow_up, self.fit, self.sheet, self.strata
-        assert strata is not None
 
         def counted(c: Reader) -> pl.Expr:
-            heads = (c[up.weight] > 0).cast(pl.Float64)
-            is_last = (up.risk_sets.total(c, heads, strata) == 1) & (heads > 0) & self._leaves(c)
-            moment = c[up.time].rle_id().cast(pl.Int64) * 2**32 + c[strata]
-            return ~within(moment, pl.Expr.any, is_last) & self._leaves(c) & (heads > 0)
+            # The last of a stratum takes S to 0, and nobody who is scored enters after that.
+            others = c[fit.at_risk] - c[up.weight] > 1e-12 * c[up.weight.total]
+            return self._leaves(c) & others
 
         exits = sheet.vector(counted)
         logs = sheet.vector(
@@ -179,7 +177,8 @@ class DelayedEntryModel(KaplanMeierModel):
 
         def stands_for(c: Reader) -> pl.Expr:
             since_entry = up.risk_sets.while_at_risk(c, c[logs], strata)
-            return up.weight.times(c, (since_entry - fit.within(c, pl.Expr.cum_sum, c[logs])).exp())
+            inverse = (since_entry - fit.within(c, pl.Expr.cum_sum, c[logs])).exp()
+            return up.weight.times(c, pl.when(up.has_entered(c)).then(inverse).otherwise(0.0))
 
         return sheet.vector(stands_for), exits
 

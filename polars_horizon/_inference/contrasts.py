@@ -32,6 +32,7 @@ _OF_A_PAIR: dict[str, Callable[..., pl.Expr]] = {
     "df": pl.max_horizontal,
     "variance": pl.sum_horizontal,
     "noise": pl.sum_horizontal,
+    "bias": lambda ours, theirs: pl.col(ours) - pl.col(theirs),
 }
 _COMPARED = ["estimate", "verdict", "spread", "fingerprint", *_OF_A_PAIR]
 _COUNTED = ["n", "n_cases", "n_controls", "n_dropped", "n_immature"]
@@ -256,9 +257,10 @@ def _difference(
             columns[name] = rule(name, f"reference_{name}")
     if "fingerprint" in compared:
         columns["differs"] = pl.col("fingerprint") != pl.col("reference_fingerprint")
+    if "step" in compared and not contrast.across:
         # An event moves both models alike, unless it can fall between their thresholds.
         jumps = estimates.is_metric(lambda metric: metric.jumps)
-        columns["step"] = pl.when(jumps & columns["differs"]).then(columns["step"])
+        columns["step"] = pl.when(jumps & columns.get("differs", True)).then(columns["step"])
         on_events = pl.when(~jumps & pl.col("step").is_not_null()).then("fewest")
         columns["basis"] = pl.min_horizontal(columns["basis"], on_events)
     return columns

@@ -23,7 +23,7 @@ Columns = Callable[[Cells], Mapping[str, Scalar]]
 # "facts" is for the bootstrap, which brings its own spread.
 Uncertainty = Literal["se", "spread", "facts"] | None
 # Polars copies a table's schema for each formula, so memory grows as the square of a sheet's width.
-_METRICS_ON_A_SHEET = 40
+_METRICS_ON_A_SHEET = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Estimator:
     beside: Definition | None = None
     # Whether each row gets a `fingerprint`, which is the same for identical predictions.
     fingerprinted: bool = False
+    with_bias: bool = False  # whether to work out each estimate's `bias`, which takes time
 
     def table(self, study: Study, uncertainty: Uncertainty) -> Table:
         """A row for each cell and metric, with `estimate`, `verdict`, counts and `problem`."""
@@ -81,6 +82,8 @@ class Estimator:
             shared[self.beside.name] = found["estimate"]
             if uncertainty == "spread":
                 shared[f"{self.beside.name}_spread"] = found["spread"]
+        if not self.with_bias:
+            scores = [score._replace(bias=None) for score in scores]
         each = [
             _results(cells, *pair, uncertainty) for pair in zip(self.metrics, scores, strict=True)
         ]
@@ -173,6 +176,8 @@ def _facts(cells: Cells, score: Score) -> dict[str, Scalar]:
         "step": cells.scalar(lambda c: step(c) / c[size]) if step else cells.shared(_unknown),
         "fewest": sizes.fewest,
         "basis": cells.scalar(lambda c: basis(c).cast(pl.Float64)),
+        "curved": cells.scalar(lambda c: pl.lit(score.curved)),
+        "bias": cells.scalar(score.bias) if score.bias else cells.shared(_unknown),
     }
     if "cluster" in cells.design.subject:
         clusters, n = n_units(cells), cells.follow_up.n_scored

@@ -91,11 +91,10 @@ def with_intervals(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
 
     found = limits(pl.col("critical"), pl.lit((1 - level) / 2))
     if estimates.differences:
-        lead = (_ESTIMATE.abs() - pl.col("bias")).clip(0)
-        found["p_value"] = student.p_value(lead / pl.col("wide_se"), _DF)
+        found["p_value"] = student.p_value(_ESTIMATE / pl.col("wide_se"), _DF)
     own = estimates.form.own_limits(level) if "spread" in estimates.table else {}
     # Percentiles are too narrow for few clusters or events, so there they reach as far as t does.
-    widened = _DF.is_finite() | (pl.col("unseen") > 0) | (pl.col("bias") > 0) | pl.col("is_exact")
+    widened = _DF.is_finite() | (pl.col("unseen") > 0) | pl.col("is_exact")
     for name in found.keys() & own.keys():
         outer = pl.min_horizontal if name == "lower" else pl.max_horizontal
         found[name] = outer(own[name], pl.when(widened).then(found[name]))
@@ -115,7 +114,6 @@ def _allowing_for_few_events(estimates: Estimates, given: list[str]) -> Estimate
         unseen=pl.when(~is_count).then(UNSEEN * _sparseness(events) * _STEP**2).fill_null(0.0),
         is_exact=is_count & AT_BOUNDARY,
         plain_se=_SE * estimates.form.shortfall(pl.col("unit_df")),
-        bias=pl.col("bias").fill_null(0.0) if "bias" in given else pl.lit(0.0),
         # At a boundary, nothing shows how alike a cluster's subjects are, so it counts as one.
         independent=pl.col("size") / (pl.col("cluster_size") if "cluster_size" in given else 1),
     )
@@ -136,15 +134,15 @@ def df_on(events: pl.Expr) -> pl.Expr:
 
 def limits(critical: pl.Expr, tail: pl.Expr) -> dict[str, pl.Expr]:
     """`lower` and `upper` at so many standard errors, with the chance `tail` beyond each."""
-    bias, lowest = pl.col("bias"), _by_scale(pl.lit(0.0), pl.lit(0.0), pl.lit(-math.inf))
+    lowest = _by_scale(pl.lit(0.0), pl.lit(0.0), pl.lit(-math.inf))
     highest = pl.when("on_logit").then(1.0).otherwise(math.inf)
     # Clopper and Pearson's limit for a proportion, and Garwood's for a ratio to what is expected.
     events = -tail.log() / pl.col("independent")
     exact = pl.when("on_logit").then(1 - (-events).exp()).otherwise(events)
     found = {}
     for name, side, outer in (("lower", -1, pl.min_horizontal), ("upper", 1, pl.max_horizontal)):
-        usual = pl.when(~AT_BOUNDARY).then(on_scale(critical * pl.col("plain_se") + bias, side))
-        wide = pl.when(pl.col("unseen") > 0).then(critical * pl.col("wide_se") + bias)
+        usual = pl.when(~AT_BOUNDARY).then(on_scale(critical * pl.col("plain_se"), side))
+        wide = pl.when(pl.col("unseen") > 0).then(critical * pl.col("wide_se"))
         reach = pl.when("is_exact").then(exact).otherwise(wide)
         found[name] = outer(usual, (_ESTIMATE + side * reach).clip(lowest, highest))
     return found

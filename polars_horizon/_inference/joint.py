@@ -38,7 +38,7 @@ def jointly(
         arrays = {name: _arrays(rows[name]) for name in inputs}
         places = rows.select(*group, *order, "usable").with_row_index("place").filter("usable")
         groups = places.sort([*group, *order]).group_by(group).agg("place")
-        for at in groups["place"].to_list():
+        for at in filter(None, groups["place"].to_list()):
             given = {name: read(at) for name, read in arrays.items()}
             for name, values in off_polars_thread(partial(step, **given)).items():
                 found[name][at] = values

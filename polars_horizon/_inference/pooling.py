@@ -50,8 +50,27 @@ def _others(estimates: Estimates, along: Sequence[str]) -> list[str]:
 
 
 def _mean(estimates: Estimates, along: Sequence[str], **own: pl.Expr) -> Estimates:
+    if "spread" in estimates.table:
+        # A cohort with two cases counts as much as any, and its variance is hardly known.
+        jumps = estimates.is_metric(lambda metric: metric.jumps)
+        df = pl.min_horizontal("basis", pl.when(jumps).then("size")) - 1
+        own["most_basis"] = 1 + 2 / (1 / df.clip(0.25)).mean()
     weight = equal_weights(estimates, along)
-    return combine(estimates, along, weight, same_subjects=False, n_cohorts=_COUNT, **own)
+    mean = combine(estimates, along, weight, same_subjects=False, n_cohorts=_COUNT, **own)
+    if "spread" not in mean.table:
+        return mean
+    factor = _for_bias(pl.col("n_cohorts") * pl.col("distinct"))
+    mean = replace(mean, table=mean.table.with_lists(spread=mean.form.stretched(factor.clip(1))))
+    return mean.with_columns(basis=pl.min_horizontal("basis", "most_basis"))
+
+
+def _for_bias(k: pl.Expr) -> pl.Expr:
+    """Three times the bias of a mean of k `curved` estimates, in its standard errors.
+
+    One from m events is off by up to half of its own standard error over the root of m.
+    """
+    events = pl.when(pl.col("basis").is_finite()).then("basis").otherwise("fewest")
+    return pl.when("curved").then(1.5 * k / events.clip(1).sqrt()).otherwise(0.0)
 
 
 def _folds(estimates: Estimates, along: Sequence[str]) -> Estimates:
@@ -152,7 +171,9 @@ def _random_effects(
         each = each.with_columns(value=to_scale(_ESTIMATE), variance=(_SE / SLOPE) ** 2)
     else:
         used = _ESTIMATE.is_not_null() & ~_VERDICT.is_in(["no_interval", "needs_bootstrap"])
-        each = each.with_columns(value=_ESTIMATE, variance=_by_size(keys, used))
+        each = each.with_columns(
+            value=_ESTIMATE - pl.col("bias").fill_null(0.0), variance=_by_size(keys, used)
+        )
     table = each.table.with_columns(used=used)
     table = table.select(
         *dict.fromkeys([*carried, "used", "value", "variance", "on_logit", "on_log"])
@@ -173,6 +194,9 @@ def _random_effects(
         n_cohorts=used.sum().cast(pl.Int64),
         n_left_out=(~used).sum().cast(pl.Int64),
         df=used.sum() - 1.0,
+        within_se=(1 / pl.col("variance")).filter(used).sum() ** -0.5,
+        bias=pl.lit(None, pl.Float64),
+        unbiased=pl.col("bias").is_not_null().any(),
         # Identical models differ by exactly 0 in every cohort, and so they do overall.
         zero=pl.when(((_ESTIMATE == 0) & (_SE == 0)).fill_null(False).all()).then(0.0),
         **{name: pl.col(name).max() for name in (*fit[1:], "on_logit", "on_log")},
@@ -191,7 +215,11 @@ def _random_effects(
             / student.quantile(level, pl.col("df"))
         )
         tau = pl.when(~AT_BOUNDARY).then(pl.col("tau") / SLOPE).otherwise("tau")
-        se = pl.coalesce(pl.max_horizontal("mean_se", least.fill_nan(None)), "zero")
+        # Taking off a known bias leaves little of it, unless cohorts have only a few events each.
+        k = pl.col("n_cohorts")
+        left = pl.when("unbiased").then((4 * k / pl.col("fewest")).clip(upper_bound=1)).otherwise(1)
+        biased = pl.when(k > 1).then(_for_bias(k) * left * pl.col("within_se"))
+        se = pl.coalesce(pl.max_horizontal("mean_se", least.fill_nan(None), biased), "zero")
         result = result.with_columns(estimate=pl.coalesce(_ESTIMATE, "zero"), se=se, tau=tau)
     verdict = first_of({"few_cohorts": pl.col("n_cohorts") < 2}, unless=_VERDICT)
     return replace(result, form=INFLUENCE).with_columns(verdict=verdict)

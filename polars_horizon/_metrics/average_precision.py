@@ -20,7 +20,9 @@ def _score(cells: Cells) -> Score:
         return cases.mass.dot(c, ratio(c[found], c[found] + alarms))
 
     total = cells.scalar(precision_sum)
-    return Score(cells.scalar(lambda c: share(c[total], c[cells.cases.total])), one_class(cells))
+    return Score(
+        cells.scalar(lambda c: share(c[total], c[cells.cases.total])), one_class(cells), curved=True
+    )
 
 
 AVERAGE_PRECISION = Definition(
@@ -30,6 +32,5 @@ AVERAGE_PRECISION = Definition(
     "logit",
     interval="bootstrap",
     better="higher",
-    curved=True,
     needs_probability=False,
 )

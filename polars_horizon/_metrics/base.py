@@ -31,6 +31,9 @@ class Score(NamedTuple):
     size: Formula | None = None
     step: Formula | None = None
     basis: Formula | None = None
+    # Whether small samples bias the estimate, which a mean of them does not mend, and by how much.
+    curved: bool = False
+    bias: Formula | None = None
 
 
 def _no_notes(**parameters: Any) -> Mapping[str, str]:
@@ -48,7 +51,6 @@ class Definition:
     better: Literal["higher", "lower"] | None = None
     is_count: bool = False  # a count over its `size`, which has an exact interval at a boundary
     jumps: bool = False  # by a whole `step`, as a subject's risk crosses a threshold
-    curved: bool = False  # whether small cohorts bias it, so that their mean stays biased
     needs_outcome: bool = True
     needs_probability: bool = True
     needs_horizon: bool = True

@@ -33,12 +33,10 @@ def _ipa(cells: Cells) -> Score:
         lambda c: (1 - c[ipa]) * c[risk] ** 2 - of_non_cases(c),
         per=null_loss.read,
     )
-    return Score(ipa, one_class(cells), [influence], size=cells.shared(Sizes).pairs)
+    return Score(ipa, one_class(cells), [influence], size=cells.shared(Sizes).pairs, curved=True)
 
 
 BRIER = Definition(
     "brier", "Brier score", lambda cells: cells.shared(_brier), "logit", better="lower"
 )
-IPA = Definition(
-    "ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher", curved=True
-)
+IPA = Definition("ipa", "Index of prediction accuracy", _ipa, reference_value=0, better="higher")

@@ -94,7 +94,10 @@ def _coefficient(which: int, free_slope: bool, cells: Cells, method: str = "logi
         lambda c: c[cells.sheet.in_numpy(function, fit, *sample)[0]],
         cells.for_calibration.censoring if method == "logistic" else None,
     )
-    score = Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term])
+    score = Score(estimate, unfit(cells, estimate, needs_variation=free_slope), [term], curved=True)
+    if method == "logistic":
+        bias = cells.sheet.in_numpy(partial(each_row, regression.line_bias), fit, *sample)[0]
+        score = score._replace(bias=cells.sheet.entry(bias, which).read)
     if not free_slope:
         return score._replace(size=expected_events(cells), step=one)
     sizes = cells.shared(Sizes)
@@ -121,7 +124,9 @@ def _cox_slope(cells: Cells) -> Score:
     slope, pull = cells.sheet.in_numpy(partial(each_row, regression.cox_slope), *inputs, outputs=2)
     estimate = cells.sheet.entry(slope, 0)
     undefined = unfit(cells, estimate, needs_variation=True)
-    return Score(estimate, undefined, [Influence(pull.read)], size=cells.shared(Sizes).pairs)
+    return Score(
+        estimate, undefined, [Influence(pull.read)], size=cells.shared(Sizes).pairs, curved=True
+    )
 
 
 INTERCEPT = Definition(
@@ -129,7 +134,6 @@ INTERCEPT = Definition(
     "Calibration intercept",
     partial(_coefficient, 0, False),
     reference_value=0,
-    curved=True,
     parameters={"method": one_of("logistic", "pseudo")},
 )
 JOINT_INTERCEPT = Definition(
@@ -137,7 +141,6 @@ JOINT_INTERCEPT = Definition(
     "Calibration intercept, with free slope",
     partial(_coefficient, 0, True),
     reference_value=0,
-    curved=True,
     parameters={"method": one_of("logistic", "pseudo")},
 )
 SLOPE = Definition(
@@ -145,6 +148,5 @@ SLOPE = Definition(
     "Calibration slope",
     partial(_coefficient, 1, True),
     reference_value=1,
-    curved=True,
     parameters={"method": one_of("logistic", "cox", "pseudo")},
 )

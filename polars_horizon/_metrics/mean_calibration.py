@@ -27,8 +27,10 @@ def mean_risk(cells: Cells) -> Score:
     people = cells.population
     mean = cells.scalar(lambda c: people.mass.dot(c, c[people.risk]) / c[people.total])
     influence = cells.by_population(lambda c: c[people.risk] - c[mean], per=people.total.read)
-    n = cells.follow_up.n_scored.read
-    return Score(mean, influence=[influence], needs_masses=cells.design.delayed, size=n, basis=n)
+    n, delayed = cells.follow_up.n_scored.read, cells.design.delayed
+    return Score(
+        mean, influence=[influence], needs_masses=delayed, size=n, basis=None if delayed else n
+    )
 
 
 def expected_events(cells: Cells) -> Formula:

@@ -32,7 +32,9 @@ def _score(cells: Cells, threshold: float) -> Score:
         {part: either(nothing, slope) for part, slope in over_none.slopes(table, benefit).items()},
     )
     gain = cells.scalar(either(forgone.read, benefit.read))
-    return over_none.score(table)._replace(estimate=gain, influence=table.influence(slopes))
+    return over_none.score(table)._replace(
+        estimate=gain, curved=True, influence=table.influence(slopes)
+    )
 
 
 NET_BENEFIT_GAIN = Definition(
@@ -42,7 +44,6 @@ NET_BENEFIT_GAIN = Definition(
     reference_value=0,
     better="higher",
     jumps=True,
-    curved=True,
     parameters={"threshold": PROBABILITY},
     needs_one_parameter=True,
 )

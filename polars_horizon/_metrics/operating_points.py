@@ -83,10 +83,11 @@ def _spending(cells: Cells, ranked: Ranked, amounts: Vector, *, generous: bool) 
 
     def share_of_tied(c: Reader) -> pl.Expr:
         above = mass.of_rest(c, c[ranked.n_below(keys, or_tied=True)])
-        part = ratio(c[amounts] - above, mass.of_rest(c, c[ranked.n_below(keys)]) - above)
-        return pl.when(part < 1e-9).then(0.0).when(part > 1 - 1e-9).then(1.0).otherwise(part)
+        return ratio(c[amounts] - above, mass.of_rest(c, c[ranked.n_below(keys)]) - above)
 
-    shares = cells.vector(share_of_tied)
+    part = pl.element()
+    rounded = pl.when(part < 1e-9).then(0.0).when(part > 1 - 1e-9).then(1.0).otherwise(part)
+    shares = cells.sheet.mapped(cells.vector(share_of_tied), rounded)
 
     def thresholds(c: Reader) -> pl.Expr:
         lowest = c[keys]
@@ -135,7 +136,7 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
 
     # A cut-off among a few cases or controls is as uncertain as the measure at it.
     if measure is None or budget.who in _IF_EMPTY:
-        score = score._replace(size=score.size or size.read, basis=near_cut_off)
+        score = score._replace(size=score.size or size.read, basis=near_cut_off, curved=True)
     return score._replace(
         undefined=lambda c: {empty: c[total] == 0} | score.undefined(c),
         influence=table.influence(slopes),
@@ -165,9 +166,7 @@ AT_A_POINT = [
     _definition("npv", "NPV"),
     _definition("lift", "Lift", scale="log", reference_value=1, is_count=False),
     _definition("flagged", "Share flagged", better=None),
-    _definition(
-        "cutoff", "Cut-off", scale="identity", better=None, is_count=False, jumps=False, curved=True
-    ),
+    _definition("cutoff", "Cut-off", scale="identity", better=None, is_count=False, jumps=False),
     _definition(
         "net_benefit",
         "Net benefit",

@@ -125,6 +125,19 @@ def line_influence(
     return [mass * parts(linear, outcome)[0] * pull]
 
 
+def line_bias(fit: Floats, x: Floats, outcome: Floats, mass: Floats) -> list[Floats]:
+    """The first-order bias of a logistic intercept and slope (Cox and Snell 1968), with weights."""
+    x, inverse = np.where(mass > 0, x, 0), fit[2:].reshape(2, 2)
+    terms = np.stack([np.ones(len(x)), x])
+    residual, variance = _logistic(fit[:2] @ terms, outcome)
+    pulls = inverse @ terms * (mass * residual)
+    # A subject's own pull shrinks its residual, and the curve bends under everyone's.
+    own = (terms * pulls).sum(axis=0)
+    scatter = (terms * (pulls @ pulls.T @ terms)).sum(axis=0)
+    bend = 1 - 2 * (outcome - residual)
+    return [-inverse @ terms @ (mass * variance * (own + bend * scatter / 2))]
+
+
 def cox_slope(
     x: Floats, is_case: Any, weight: Floats, time: Floats, joins: Indices | None = None
 ) -> list[Floats]:

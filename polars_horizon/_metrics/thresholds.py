@@ -77,6 +77,18 @@ def _masses(cells: Cells, cuts: Cuts, members: Group, positive: bool) -> Vector:
     return cells.vector(lambda c: c[with_ties] * c[shares] + side(c, c[up_to]) * (1 - c[shares]))
 
 
+def _masses_in_time_order(cells: Cells, who: Who) -> Vector:
+    """Each subject's mass, or 0 if it is not one of these."""
+    up = cells.follow_up
+
+    def is_member(c: Reader) -> pl.Expr:
+        if who == "controls" and cells.design.controls == "event_free":
+            return up.is_event_free(c)
+        return up.is_case(c) if who == "cases" else ~up.is_case(c)
+
+    return cells.vector(lambda c: c[cells.weighted.mass] * is_member(c))
+
+
 class Confusion:
     """The confusion table of one rule, which `take` picks from vectors along the cuts."""
 
@@ -100,8 +112,13 @@ class Confusion:
     def total(self, c: Reader, parts: Sequence[Part]) -> pl.Expr:
         return reduce(operator.add, (c[self.mass(part)] for part in parts))
 
+    @cached_property
+    def _cut(self) -> Scalar:
+        """The threshold, on the scale of the scores."""
+        return self.cells.scalar(lambda c: from_key(c[self._own(self._cuts.keys)]))
+
     def _flags(self, c: Reader) -> pl.Expr:
-        score, cut = c[self.cells.everyone.score], from_key(c[self._own(self._cuts.keys)])
+        score, cut = c[self.cells.everyone.score], c[self._cut]
         if self._cuts.shares is None:
             return score >= cut
         return (score > cut) + (score == cut) * c[self._own(self._cuts.shares)]
@@ -109,25 +126,22 @@ class Confusion:
     def influence(self, slopes: Slopes) -> list[Influence]:
         """With the rule held fixed."""
         cells, up = self.cells, self.cells.follow_up
-        free = cells.design.controls == "event_free"
-        members: dict[Who, Formula] = {
-            "cases": up.is_case,
-            "non_cases": lambda c: ~up.is_case(c),
-            "controls": up.is_event_free if free else lambda c: ~up.is_case(c),
-        }
 
         def term(who: Who) -> Influence:
+            yes, no = (
+                cells.scalar(slopes.get((who, side), lambda c: pl.lit(0.0)))
+                for side in (True, False)
+            )
+
             def derivative(c: Reader) -> pl.Expr:
-                yes, no = (slopes.get((who, side), lambda c: pl.lit(0.0)) for side in (True, False))
-                return self._flags(c) * (yes(c) - no(c)) + no(c)
+                return self._flags(c) * (c[yes] - c[no]) + c[no]
 
             if who == "heads":
                 return Influence(lambda c: up.heads.times(c, derivative(c)))
             if who == "population":
                 return cells.by_population(derivative, up.one.read)
-            return Influence(
-                lambda c: c[cells.weighted.mass] * members[who](c) * derivative(c), cells.censoring
-            )
+            masses = cells.shared(_masses_in_time_order, who)
+            return Influence(lambda c: c[masses] * derivative(c), cells.censoring)
 
         return [term(who) for who in dict.fromkeys(who for who, _ in slopes)]
 

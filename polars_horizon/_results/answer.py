@@ -32,10 +32,14 @@ from .question import SHORTLIST, Question, Roles, resolved
 def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) -> pl.LazyFrame:
     design, roles = resolved(frame, risk, options, question)
     study = study_for(frame, design, question, roles)
-    compares_models = question.ranked or (question.differences and question.across is None)
-    estimator = Estimator(
-        question.metrics, fingerprinted=compares_models and question.ci is not None
+    # A gate, a leaderboard and a count of discordant subjects need to know identical models.
+    asks = question.margin is not None or (
+        question.differences and any(m.jumps for m in question.metrics)
     )
+    fingerprinted = question.ci is not None and (
+        question.ranked or (asks and question.across is None)
+    )
+    estimator = Estimator(question.metrics, fingerprinted=fingerprinted)
     estimates = inferred(study, estimator, question, roles)
 
     when = design.horizon_keys if question.average is None else AVERAGE_KEYS
@@ -105,7 +109,7 @@ def inferred(study: Study, estimator: Estimator, question: Question, roles: Role
     ]
     estimates = estimated(
         study,
-        estimator,
+        replace(estimator, with_bias=bool(independent)),
         ci,
         question.average,
         joint=question.differences or needs_spread[0],

@@ -33,6 +33,7 @@ def test_random_effects_equal_metafors():
         size=100.0,
         fewest=100.0,
         basis=100.0,
+        bias=pl.lit(None, pl.Float64),
         step=pl.lit(None, pl.Float64),
     )
     each = Estimates(Table(rows), [ph.Metric("auc")], ["site"], [], ["metric"])
