@@ -66,12 +66,10 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
     keys = list(design.keys)
     columns = subjects.canonical(design, {name: pl.col(name) for name in design.subject})
     vectors = [*columns, *scores, "scored_at"] if design.periodic else [*columns, *scores]
+    rows = rows.with_columns(**columns)
+    in_order = fixed_order or design.link is None  # A log has lost its order in the join.
     # One grouping serves both tables, so that their vectors are in the same order.
-    # A log has lost its order in the join.
-    in_order = fixed_order or design.link is None
-    blocks = grouped = gathered(
-        rows.with_columns(**columns), design, vectors, beside, in_order=in_order
-    )
+    blocks = grouped = gathered(rows, design, vectors, beside, in_order=in_order)
     if design.periodic:
         blocks = periods.one_row_each(grouped, design, columns, scores).frame.cache()
     return Reading(

@@ -20,7 +20,7 @@ from .ruler import Ruler
 class Design:
     """Columns are keyed by their internal names, so the caller's names never collide with ours."""
 
-    # One value per subject: id, time, event, entry, observable, ineligible, listed, weight,
+    # One value per subject: id, time, event, entry, observable, ineligible, start, weight,
     # cluster, stratum_*, covariate_*, g_time.
     subject: dict[str, Column]
     # Keys that the data holds: by_*, landmark, model_*, horizon, repeat.

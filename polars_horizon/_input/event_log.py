@@ -115,10 +115,6 @@ class Link(NamedTuple):
         return bool(self.log.recurring)
 
     @property
-    def every(self) -> str | None:
-        return None if self.log.every is None else str(self.log.every)
-
-    @property
     def name(self) -> str:
         return ", ".join(column.name for column in self.entity)
 
