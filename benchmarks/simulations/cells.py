@@ -46,7 +46,13 @@ def pairs(cell):
 def grid():
     """Each cell is the one that adds the most pairs, and then the cheapest."""
     candidates = {cell: pairs(cell) for cell in every_cell()}
-    left, chosen = set().union(*candidates.values()), []
+    # Many small cohorts are where pooling goes wrong, so those cells are never left out.
+    chosen = [
+        Cell("RandomEffects", "binary", 2, 30, False, "no"),
+        Cell("RandomEffects", "censored", 10, 30, True, "no"),
+        Cell("RandomEffects", "binary", 30, 30, False, "no"),
+    ]
+    left = set().union(*candidates.values()).difference(*map(pairs, chosen))
     while left:
         best = max(candidates, key=lambda c: (len(candidates[c] & left), -c.events * c.cohorts))
         chosen.append(best)

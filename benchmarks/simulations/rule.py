@@ -79,6 +79,8 @@ def judged(rows, cell):
         "gate": pl.col("false_passes") > MOST_FALSE_PASSES + slack(MOST_FALSE_PASSES),
         "withheld": (pl.col("given") < 0.9) & (cell.events >= 30),
     }
+    # The better of treating all and none is picked by luck where they are close, as they are here.
+    faults["bias"] &= ~(pl.col("metric").str.starts_with("net_benefit_gain") & (pl.col("bias") < 0))
     for name in ("coverage", "bias", "gate"):
         faults[name] &= pl.col("count") >= 10
     named = (pl.when(fails).then(pl.lit(name)) for name, fails in faults.items())

@@ -107,7 +107,7 @@ def _as_time(number: pl.Expr, durations: bool) -> pl.Expr:
 
 def averaged(estimates: Estimates, weighting: Weighting, *, durations: bool) -> Estimates:
     """One row for each curve."""
-    keys = [key for key in estimates.keys if key != "horizon"]
+    keys = estimates.keys_without(["horizon"])
     curves = estimates.table.frame.drop(_AT_ONE_HORIZON, strict=False)
     table = Table(
         weighed(curves, keys, weighting, durations=durations), estimates.table.vector_names
@@ -141,7 +141,7 @@ def alike(estimates: Estimates, among: Sequence[str]) -> Estimates:
     One is `incomplete` if it lacks part of another's range, or has fewer horizons in it while
     `n_horizons` is a key.
     """
-    group = [key for key in estimates.keys if key not in (*among, *AVERAGE_KEYS)]
+    group = estimates.keys_without([*among, *AVERAGE_KEYS])
     widest = {"start": pl.col("start").min().over(group), "end": pl.col("end").max().over(group)}
     short = pl.any_horizontal(pl.col(name) != value for name, value in widest.items())
     if "n_horizons" in estimates.keys:

@@ -75,7 +75,7 @@ def _banded(
     table = jointly(
         table.pipe(lambda frame: frame.drop("critical")),
         group,
-        [key for key in estimates.keys if key not in group],
+        estimates.keys_without(group),
         step,
         [*inputs, "df", "unit_df"],
         ["critical", "tail", *outputs],

@@ -17,6 +17,7 @@ from .spread import INFLUENCE, Spread
 from .units import matched, merged
 
 _ESTIMATE = pl.col("estimate")
+N_TERMS = pl.len().cast(pl.Int64)
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ class Estimates:
     def keys(self) -> list[str]:
         return [*self.cohorts, *self.models, *self.rest]
 
+    def keys_without(self, along: Sequence[str]) -> list[str]:
+        return [key for key in self.keys if key not in along]
+
     @property
     def columns(self) -> list[str]:
-        return self.table.frame.collect_schema().names()
+        return self.table.columns
 
     @property
     def by_unit(self) -> bool:
@@ -124,14 +128,15 @@ def combine(
     units = aggregate(estimates.units.frame, result.cohorts, _end_to_end("unit", along))
     units_table = merged(Table(units, frozenset({"unit"}))).pipe(pl.LazyFrame.cache)
     result = replace(result, units=units_table).on_units()
-    return (
-        result if same_subjects else result.with_columns(**facts.counted_once(pl.col("distinct")))
-    )
+    if same_subjects or "cluster_size" in aggregates:
+        # Cohorts that share clusters may well have their own subjects.
+        return result.with_columns(distinct=pl.lit(1.0))
+    return result.with_columns(**facts.counted_once(pl.col("distinct")))
 
 
 def equal_weights(estimates: Estimates, along: Sequence[str]) -> pl.Expr:
     """1, or null if the mean would lack a term that other rows of the same cohorts have."""
-    keys = [key for key in estimates.keys if key not in along]
+    keys = estimates.keys_without(along)
     cohorts = [key for key in estimates.cohorts if key not in along]
     return pl.when(pl.len().over(keys) == over(pl.struct(along).n_unique(), cohorts)).then(1.0)
 

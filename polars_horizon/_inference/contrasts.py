@@ -160,7 +160,7 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         estimates = _as_cohorts(estimates)
     table, sides, cohorts = estimates.table, contrast.sides, estimates.cohorts
     compared = [name for name in _COMPARED if name in estimates.columns]
-    shared = [key for key in estimates.keys if key not in sides]
+    shared = estimates.keys_without(sides)
     ranked = table.frame.with_columns(
         side_rank=pl.struct(sides).rank("dense"),
         is_reference=contrast.is_reference(),

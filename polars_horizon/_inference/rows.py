@@ -12,7 +12,7 @@ class Rows(Sheet):
     """A sheet whose one layer is the table."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self._names = table, table.frame.collect_schema().names()
+        self._table, self._names = table, table.columns
         self.given = Layer(table)
         super().__init__(self.given)
 

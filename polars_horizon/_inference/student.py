@@ -20,7 +20,7 @@ _STEP = 0.2
 _NODES = [k * _STEP for k in range(-125, 126)]
 _SCALES = [1 + math.exp(2 * u) for u in _NODES]
 _WEIGHTS = [_STEP / (math.pi * math.cosh(u)) for u in _NODES]
-_DEGREE = 24  # of the polynomial in 1 / df that gives a quantile to ten digits
+_DEGREE = 24  # of the series that gives a quantile to ten digits
 
 
 def p_value(t: pl.Expr, df: pl.Expr) -> pl.Expr:
@@ -35,24 +35,23 @@ def p_value(t: pl.Expr, df: pl.Expr) -> pl.Expr:
 
 def quantile(level: float, df: pl.Expr) -> pl.Expr:
     """What |T| stays below with chance `level`."""
-    x, log = 2 / df - 1, pl.lit(0.0)
-    for coefficient in _polynomial(level):
-        log = log * x + coefficient
-    return (
-        pl.when(df.is_infinite()).then(NormalDist().inv_cdf((1 + level) / 2)).otherwise(log.exp())
-    )
+    angles = pl.lit(list(range(_DEGREE + 1))) * (2 / df - 1).arccos()
+    log = (angles.list.eval(pl.element().cos()) * pl.lit(_series(level))).list.sum()
+    return pl.when(df.is_infinite()).then(normal_quantile(level)).when(df >= 1).then(log.exp())
+
+
+def normal_quantile(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 @lru_cache(maxsize=16)
-def _polynomial(level: float) -> list[float]:
-    """The log of the quantile in powers of 2 / df - 1, from the highest down."""
+def _series(level: float) -> list[float]:
+    """The log of the quantile, as a Chebyshev series in 2 / df - 1."""
     import numpy as np
-    from numpy.polynomial import chebyshev
+    from numpy.polynomial.chebyshev import chebinterpolate
 
-    series = chebyshev.chebinterpolate(
-        lambda x: np.log(quantile_values(level, 2 / (x + 1))), _DEGREE
-    )
-    return list(map(float, chebyshev.cheb2poly(series)[::-1]))
+    series = chebinterpolate(lambda x: np.log(quantile_values(level, 2 / (x + 1))), _DEGREE)
+    return list(map(float, series))
 
 
 def p_values(t: Any, df: Any) -> Any:
@@ -67,7 +66,7 @@ def quantile_values(level: float, df: Any) -> Any:
     """`quantile` for an array, by Newton's method on the log of the chance against log t."""
     import numpy as np
 
-    t, nudge = np.full(len(df), NormalDist().inv_cdf((1 + level) / 2)), 1e-6
+    t, nudge = np.full(len(df), normal_quantile(level)), 1e-6
     for _ in range(8):
         here, there = np.log(p_values(t, df)), np.log(p_values(t * (1 + nudge), df))
         t *= np.exp((math.log1p(-level) - here) * nudge / (there - here))

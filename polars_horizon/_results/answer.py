@@ -17,8 +17,9 @@ from .._inference.contrasts import contrasts
 from .._inference.estimates import Estimator
 from .._inference.intervals import level_of, with_intervals
 from .._inference.pipeline import estimated, studied
-from .._inference.pooling import pooled, with_prediction
+from .._inference.pooling import pooled
 from .._inference.pools import Folds, Imputations, Mean, RandomEffects
+from .._inference.random_effects import with_prediction
 from .._input.columns import Frame
 from .._input.design import Design
 from .._input.risk import Risk

@@ -68,7 +68,7 @@ class Layout:
         names = {name: value.name for name, value in columns.items()}
         table = self._tables[finest].select(*self._keys(finest), **names)
         vectors = (name for name, value in columns.items() if isinstance(value, Vector))
-        return Table(table.frame, frozenset(vectors))
+        return Table(table.frame, frozenset(vectors), table.known)
 
     def _keys(self, axes: Axes) -> list[str]:
         layers = [layer for layer in self._layers.values() if layer.axes <= axes]

@@ -24,9 +24,15 @@ class Table:
 
     frame: pl.LazyFrame
     vector_names: frozenset[str] = field(default_factory=frozenset)
+    # All its columns, where they are known. Asking Polars takes a tenth of a small call's time.
+    known: frozenset[str] | None = None
 
     def __contains__(self, name: str) -> bool:
         return name in self.vector_names
+
+    @property
+    def columns(self) -> list[str]:
+        return sorted(self.known or self.frame.collect_schema())
 
     def in_batches(self, size: pl.Expr) -> Table:
         """The same rows, handed to the streaming engine a few at a time. `size` is a row's load.
@@ -50,11 +56,15 @@ class Table:
 
     def with_lists(self, **columns: pl.Expr) -> Table:
         """Add vectors given as ordinary expressions of List type."""
-        return Table(self.frame.with_columns(**columns), self.vector_names.union(columns))
+        return self._with(columns, self.vector_names.union(columns))
 
     def with_columns(self, **columns: pl.Expr) -> Table:
         """Add scalars given as ordinary expressions."""
-        return Table(self.frame.with_columns(**columns), self.vector_names.difference(columns))
+        return self._with(columns, self.vector_names.difference(columns))
+
+    def _with(self, columns: dict[str, pl.Expr], vectors: frozenset[str]) -> Table:
+        known = self.known and self.known.union(columns)
+        return Table(self.frame.with_columns(**columns), vectors, known)
 
     def pipe(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Table:
         """Apply a frame operation that leaves the vectors as they are."""
@@ -72,7 +82,9 @@ class Table:
     def select(self, *names: str, **renamed: str) -> Table:
         vectors = {new for new, old in renamed.items() if old in self}
         frame = self.frame.select(**{name: name for name in names} | renamed)
-        return Table(frame, self.vector_names.intersection(names) | vectors)
+        return Table(
+            frame, self.vector_names.intersection(names) | vectors, frozenset([*names, *renamed])
+        )
 
 
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:

@@ -11,7 +11,8 @@ from scipy.special import expit, logit
 import polars_horizon as ph
 from polars_horizon._inference.combine import Estimates
 from polars_horizon._inference.intervals import with_intervals
-from polars_horizon._inference.pooling import pooled, with_prediction
+from polars_horizon._inference.pooling import pooled
+from polars_horizon._inference.random_effects import with_prediction
 from polars_horizon._vectors.table import Table
 
 COHORT = tied_cohort(300).with_columns(centre=pl.col("id") % 5)

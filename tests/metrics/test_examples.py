@@ -190,3 +190,14 @@ def test_empty_bins_are_kept_and_edges_belong_to_the_right():
     narrow = binary([0.7], [0.1]).cast({"risk": pl.Float32})
     assert counts(narrow, [0, 0.7, 1]).select("bin_lower", "n").rows() == [(0, 1), (0.7, 1)]
     assert narrow.horizon.roc_curve(outcome="y", thresholds=0.7)["sensitivity"].item() == 1
+
+
+def test_a_quantile_of_the_gaps_takes_a_whole_weight_as_so_many_rows():
+    data = ph.simulate(60, models=1, horizons=3).select(
+        "risk", outcome="event", w=pl.col("id") % 4 + 1
+    )
+    repeated = data[np.repeat(np.arange(60), data["w"])]
+    metrics = ["e50", "e90", "emax"]
+    assert estimates(data.horizon.evaluate(metrics, weight="w")) == close(
+        estimates(repeated.horizon.evaluate(metrics)), 1e-9
+    )
