@@ -9,7 +9,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import polars as pl
 
 from .._censoring import model_for
-from .._censoring.base import Censoring, Uncensored
+from .._censoring.base import CensoringModel, Uncensored
 from .._censoring.by_risk import by_risk
 from .._cohort.subjects import COMPETING
 from .._follow_up.follow_up import FollowUp
@@ -30,15 +30,19 @@ class Influence(NamedTuple):
     """
 
     formula: Formula
-    censoring: Censoring | None = None
+    censoring: CensoringModel | None = None
 
 
 class Cells:
     """What a metric reads, and the sheet on which it writes its formulas."""
 
-    def __init__(self, labels: Labels, censoring: Censoring, *, ordered: bool = False) -> None:
-        """`ordered` says that influence values will be asked for, which only saves time."""
-        self.labels, self.censoring, self.ordered = labels, censoring, ordered
+    def __init__(
+        self, labels: Labels, censoring: CensoringModel, *, with_influence: bool = False
+    ) -> None:
+        """`with_influence` says that influence values will be asked for, so a metric can skip a
+        shortcut that gives only its estimate.
+        """
+        self.labels, self.censoring, self.with_influence = labels, censoring, with_influence
         self.follow_up = censoring.follow_up
         self.design, self.sheet = self.follow_up.design, self.follow_up.sheet
         self.vector, self.scalar = self.sheet.vector, self.sheet.scalar
@@ -46,13 +50,13 @@ class Cells:
         self.base = self  # with the design's own censoring, for work that masses do not affect
 
     @classmethod
-    def of(cls, inputs: Inputs, *, ordered: bool = False) -> Cells:
+    def of(cls, inputs: Inputs, *, with_influence: bool = False) -> Cells:
         follow_up = FollowUp(inputs)
-        return cls(Labels(follow_up), model_for(follow_up), ordered=ordered)
+        return cls(Labels(follow_up), model_for(follow_up), with_influence=with_influence)
 
-    def weighted_by(self, censoring: Censoring) -> Cells:
+    def weighted_by(self, censoring: CensoringModel) -> Cells:
         """The same cells, with the masses of another model of censoring."""
-        other = Cells(self.labels, censoring, ordered=self.ordered)
+        other = Cells(self.labels, censoring, with_influence=self.with_influence)
         other.base = self.base
         return other
 

@@ -14,7 +14,7 @@ from .._follow_up.mass import Mass
 from .._vectors.values import Reader, Scalar, Vector
 
 
-class Scores:
+class Predicted:
     """Some subjects' predictions. A higher `score` is riskier, and `risk` is a probability."""
 
     def __init__(self, inputs: Inputs, score: Vector) -> None:
@@ -33,7 +33,7 @@ class Scores:
 
 
 class Group(NamedTuple):
-    scores: Scores
+    scores: Predicted
     mass: Mass
 
     @property
@@ -65,12 +65,16 @@ class Labels:
             self.n_non_cases = sheet.scalar(lambda c: c[self.n_beyond] + c[self.n_competing])
 
     @cached_property
-    def scores(self) -> tuple[Scores, Scores, Scores]:
+    def scores(self) -> tuple[Predicted, Predicted, Predicted]:
         """Of everyone, the cases and the non-cases."""
         up = self._up
         score = up.inputs.scores.vector("score")
         split = up.sheet.gather(score, up.case_at), self.of_non_cases(score)
-        return Scores(up.inputs, score), Scores(up.inputs, split[0]), Scores(up.inputs, split[1])
+        return (
+            Predicted(up.inputs, score),
+            Predicted(up.inputs, split[0]),
+            Predicted(up.inputs, split[1]),
+        )
 
     def of_non_cases(self, values: Vector) -> Vector:
         """The entries for competing events, and then for those followed beyond the horizon."""

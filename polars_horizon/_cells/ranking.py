@@ -1,6 +1,6 @@
 """Groups sorted by score, and how much of their mass lies below a given score.
 
-Scores are sorted as integer keys in the same order, which is nearly twice as fast as floats.
+Predicted are sorted as integer keys in the same order, which is nearly twice as fast as floats.
 Searches are given sorted keys, which they find many times faster.
 """
 
@@ -16,7 +16,7 @@ from .._cohort.rounding import PRECISIONS
 from .._vectors.formulas import positions
 from .._vectors.values import Reader, Scalar, Vector
 from .cells import Cells
-from .labels import Group, Scores
+from .labels import Group, Predicted
 
 
 def key(score: pl.Expr) -> pl.Expr:
@@ -32,7 +32,7 @@ def _order_negatives(bits: pl.Expr) -> pl.Expr:
     return pl.when(bits < 0).then(pl.lit(-(2**63), pl.Int64) - bits).otherwise(bits)
 
 
-def keys_of(cells: Cells, scores: Scores) -> Vector:
+def keys_of(cells: Cells, scores: Predicted) -> Vector:
     """`key(score)`, which costs nothing in rows whose scores are all positive."""
     as_bits = pl.element().reinterpret(dtype=pl.Int64)
     bits = cells.sheet.lists(lambda c: c[scores.score].list.eval(as_bits))
@@ -60,14 +60,14 @@ def as_scores_are(cells: Cells, risks: tuple[float, ...]) -> Vector:
     return cells.vector(chosen)
 
 
-def in_order(cells: Cells, scores: Scores) -> tuple[Vector, Vector]:
+def in_order(cells: Cells, scores: Predicted) -> tuple[Vector, Vector]:
     """The positions in order of score, with ties in their own order, and the keys in that order."""
     keys = cells.shared(keys_of, scores)
     order = cells.vector(lambda c: positions(c[keys]).sort_by(c[keys], maintain_order=True))
     return order, cells.sheet.gather(keys, order)
 
 
-def _sorted_keys(cells: Cells, scores: Scores, by_order: bool) -> Vector:
+def _sorted_keys(cells: Cells, scores: Predicted, by_order: bool) -> Vector:
     if by_order:
         return cells.shared(in_order, scores)[1]
     return cells.sheet.sorted(cells.shared(keys_of, scores))
@@ -83,7 +83,9 @@ class Ranked:
     def __init__(self, cells: Cells, group: Group) -> None:
         self._cells, self._scores = cells, group.scores
         uniform = group.mass.is_uniform
-        self.keys = cells.shared(_sorted_keys, group.scores, cells.ordered or not uniform)
+        # Influence values and unequal masses need the order, which then gives the keys too.
+        needs_order = cells.with_influence or not uniform
+        self.keys = cells.shared(_sorted_keys, group.scores, needs_order)
         self.mass = group.mass if uniform else group.mass.at(self._order)
 
     @cached_property

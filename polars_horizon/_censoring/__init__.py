@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._follow_up.follow_up import FollowUp
 from .._input.censoring import Cox
-from .base import Censoring, Uncensored
+from .base import CensoringModel, Uncensored
 from .by_risk import by_risk
 from .cox import CoxModel
 from .kaplan_meier import kaplan_meier
@@ -12,7 +12,7 @@ from .supplied import SuppliedModel
 from .trained import TrainedModel
 
 
-def model_for(follow_up: FollowUp) -> Censoring:
+def model_for(follow_up: FollowUp) -> CensoringModel:
     design = follow_up.design
     if design.binary or design.mature:
         return Uncensored(follow_up)

@@ -11,7 +11,7 @@ from .._follow_up.follow_up import FollowUp
 from .._vectors.values import Formula, Reader, Scalar, Value, Vector
 
 
-class Censoring:
+class CensoringModel:
     """By default, G counts as known."""
 
     g: Value  # G(T-), for every subject with an event
@@ -47,7 +47,7 @@ class Censoring:
         )
 
 
-class Uncensored(Censoring):
+class Uncensored(CensoringModel):
     def __init__(self, follow_up: FollowUp) -> None:
         super().__init__(follow_up)
         self.g = self.g_horizon = follow_up.one

@@ -10,10 +10,10 @@ from .._follow_up.follow_up import FollowUp
 from .._input.columns import is_text
 from .._vectors.callbacks import each_row
 from .._vectors.values import Formula, Reader, Vector
-from .base import Censoring
+from .base import CensoringModel
 
 
-class CoxModel(Censoring):
+class CoxModel(CensoringModel):
     def __init__(self, follow_up: FollowUp) -> None:
         from . import cox_fit
 

@@ -18,7 +18,7 @@ from .._follow_up.risk_sets import RiskSets
 from .._vectors.formulas import from_here_on, ratio, within
 from .._vectors.sheet import Sheet
 from .._vectors.values import Formula, Reader, Scalar, Value, Vector
-from .base import Censoring
+from .base import CensoringModel
 
 
 class ProductLimit:
@@ -53,6 +53,11 @@ class ProductLimit:
         jumps = self._sheet.vector(jump)
         return jumps, self._sheet.vector(lambda c: ratio(c[jumps], c[self.at_risk]))
 
+    @cached_property
+    def greenwood(self) -> Vector:
+        """The variance of the curve's log after each subject, if all weigh 1."""
+        return self._sheet.vector(lambda c: self.within(c, pl.Expr.cum_sum, c[self._jumps[1]]))
+
     def influence(self, c: Reader, later: Vector) -> pl.Expr:
         """On a sum of minus the curve's logs, of which `later` come after each subject.
 
@@ -63,7 +68,7 @@ class ProductLimit:
         return c[jump] * c[later] - self._weight.times(c, expected)
 
 
-class KaplanMeierModel(Censoring):
+class KaplanMeierModel(CensoringModel):
     def __init__(self, follow_up: FollowUp, strata: Vector | None) -> None:
         super().__init__(follow_up)
         self.strata = strata

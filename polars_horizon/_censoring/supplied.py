@@ -8,12 +8,12 @@ from .._base.errors import example, problem
 from .._cohort.subjects import CENSORED
 from .._follow_up.follow_up import FollowUp
 from .._vectors.values import Reader
-from .base import Censoring
+from .base import CensoringModel
 
 _ROUNDING = 1e-6
 
 
-class SuppliedModel(Censoring):
+class SuppliedModel(CensoringModel):
     def __init__(self, follow_up: FollowUp) -> None:
         super().__init__(follow_up)
         up, inputs = follow_up, follow_up.inputs

@@ -10,11 +10,11 @@ from .._follow_up.mass import Mass
 from .._follow_up.risk_sets import RiskSets
 from .._vectors.formulas import constant, positions
 from .._vectors.values import Reader, Vector
-from .base import Censoring
+from .base import CensoringModel
 from .kaplan_meier import ProductLimit
 
 
-class TrainedModel(Censoring):
+class TrainedModel(CensoringModel):
     def __init__(self, follow_up: FollowUp) -> None:
         super().__init__(follow_up)
         up, sheet, design, given = follow_up, self.sheet, follow_up.design, follow_up.inputs.cohorts

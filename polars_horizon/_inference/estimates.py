@@ -55,7 +55,7 @@ class Estimator:
         return Table(pl.concat(frames, how="diagonal"), first.vector_names)
 
     def _table(self, study: Study, uncertainty: Uncertainty) -> Table:
-        cells = Cells.of(laid_out(study), ordered=uncertainty in ("se", "spread"))
+        cells = Cells.of(laid_out(study), with_influence=uncertainty in ("se", "spread"))
         scores = [metric.score(_cells_for(metric, cells)) for metric in self.metrics]
         shared: dict[str, Value] = {**cells.counts, **self.details(cells)}
         del shared["n"]  # which each metric gives for itself

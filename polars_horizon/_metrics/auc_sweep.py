@@ -26,7 +26,7 @@ _LEAST_HORIZONS = 16
 
 def applies(cells: Cells) -> bool:
     many = cells.design.horizons_per_score >= _LEAST_HORIZONS and not cells.design.has_landmark
-    return many and cells.controls.mass.is_uniform and not cells.ordered
+    return many and cells.controls.mass.is_uniform and not cells.with_influence
 
 
 def wins(cells: Cells) -> Scalar:

@@ -15,7 +15,7 @@ import polars as pl
 from .._base.errors import HorizonError
 from .._cells.cells import Cells, Influence
 from .._cells.influence import influence
-from .._cells.labels import Scores
+from .._cells.labels import Predicted
 from .._cells.sizes import Sizes
 from .._vectors.callbacks import each_row
 from .._vectors.formulas import ratio
@@ -33,7 +33,7 @@ def logistic_sample(cells: Cells) -> Sample:
     return logit, cells.vector(cells.follow_up.is_case), weighted.mass.vector
 
 
-def _cloglog(c: Reader, scores: Scores) -> pl.Expr:
+def _cloglog(c: Reader, scores: Predicted) -> pl.Expr:
     risk = c[scores.risk]
     return (-pl.when(risk < 0.5).then((-risk).log1p()).otherwise(scores.complement(c).log())).log()
 

@@ -83,7 +83,7 @@ def _later_pairs(cells: Cells, meetings: Meetings) -> Pairs:
         ]
 
     plain = up.weight.is_uniform and not cells.design.delayed
-    if plain and not cells.ordered and cells.design.horizons_per_score <= 2:
+    if plain and not cells.with_influence and cells.design.horizons_per_score <= 2:
         by_subject = cells.vector(lambda c: up.is_case(c) / c[squared])
         return Pairs(meetings, weight, influence, won_in_all(cells, by_subject))
     return Pairs(meetings, weight, influence)

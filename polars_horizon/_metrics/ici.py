@@ -24,14 +24,14 @@ def _smooth(cells: Cells, logits: Vector, with_influence: bool = False) -> list[
     from .regression import MOST_TERMS, smooth
 
     function = partial(each_row, partial(smooth, with_influence))
-    outputs = 1 + 2 * MOST_TERMS * with_influence
+    outputs = 1 + 2 * MOST_TERMS if with_influence else 1
     return cells.sheet.in_numpy(function, logits, *cells.shared(logistic_sample), outputs=outputs)
 
 
 def curve_at(cells: Cells, risks: Vector) -> Score:
     """The observed risk at each of these, as points."""
     logits = cells.vector(lambda c: (c[risks] / (1 - c[risks])).log())
-    curve, *extras = _smooth(cells, logits, cells.ordered)
+    curve, *extras = _smooth(cells, logits, cells.with_influence)
 
     def se() -> Scalar:
         # The curve is a function of a few coefficients, so their spreads are all that it needs.

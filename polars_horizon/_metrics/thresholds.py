@@ -93,7 +93,7 @@ class Confusion:
     """The confusion table of one rule, which `take` picks from vectors along the cuts."""
 
     def __init__(self, cells: Cells, cuts: Cuts, take: Callable[[Vector], Scalar]) -> None:
-        self.cells, self._cuts, self._take = cells, cuts, take
+        self.cells, self.cuts, self._take = cells, cuts, take
         self._taken: dict[Vector, Scalar] = {}
 
     def _own(self, vector: Vector) -> Scalar:
@@ -103,11 +103,14 @@ class Confusion:
 
     @cached_property
     def threshold(self) -> Scalar:
-        return self._own(self._cuts.thresholds)
+        return self._own(self.cuts.thresholds)
 
     def mass(self, part: Part) -> Scalar:
-        members = group(self.cells, part[0])
-        return self._own(self.cells.shared(_masses, self._cuts, members, part[1]))
+        return self.side(group(self.cells, part[0]), part[1])
+
+    def side(self, members: Group, positive: bool) -> Scalar:
+        """The mass of the members who are positive, or of those who are not."""
+        return self._own(self.cells.shared(_masses, self.cuts, members, positive))
 
     def total(self, c: Reader, parts: Sequence[Part]) -> pl.Expr:
         return reduce(operator.add, (c[self.mass(part)] for part in parts))
@@ -115,13 +118,13 @@ class Confusion:
     @cached_property
     def _cut(self) -> Scalar:
         """The threshold, on the scale of the scores."""
-        return self.cells.scalar(lambda c: from_key(c[self._own(self._cuts.keys)]))
+        return self.cells.scalar(lambda c: from_key(c[self._own(self.cuts.keys)]))
 
     def _flags(self, c: Reader) -> pl.Expr:
         score, cut = c[self.cells.everyone.score], c[self._cut]
-        if self._cuts.shares is None:
+        if self.cuts.shares is None:
             return score >= cut
-        return (score > cut) + (score == cut) * c[self._own(self._cuts.shares)]
+        return (score > cut) + (score == cut) * c[self._own(self.cuts.shares)]
 
     def influence(self, slopes: Slopes) -> list[Influence]:
         """With the rule held fixed."""

@@ -24,7 +24,7 @@ from .._input.design import Design
 from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
-from .._metrics import METRICS
+from .._metrics import METRICS, threshold_errors
 from .._metrics import thresholds as rules
 from .._metrics.base import Score
 from .._vectors.formulas import first_verdict
@@ -123,7 +123,12 @@ def _points(cells: Cells, listed: tuple[float, ...] | None) -> rules.Confusion:
 
 
 def _measure(name: str, listed: tuple[float, ...] | None, cells: Cells) -> Score:
-    return rules.MEASURES[name].score(cells.shared(_points, listed))
+    measure, table = rules.MEASURES[name], cells.shared(_points, listed)
+    score = measure.score(table)
+    if listed is None or not threshold_errors.applies(cells):
+        return score
+    slopes = measure.slopes(table, score.estimate)
+    return score._replace(se=partial(threshold_errors.standard_error, table, slopes, len(listed)))
 
 
 def _whole_curve(frame: Frame, design: Design) -> pl.LazyFrame:
