@@ -28,6 +28,7 @@ from .pools import RandomEffects
 from .spread import INFLUENCE
 
 _ESTIMATE, _SE, _VERDICT = pl.col("estimate"), pl.col("se"), pl.col("verdict")
+_FIT = ["weight", "mean_se", "model_se", "tau", "i2"]
 
 
 def random_effects(
@@ -36,7 +37,7 @@ def random_effects(
     from . import reml
 
     keys, textbook = estimates.keys_without(along), pool.method == "inverse_variance"
-    carried = [name for name in estimates.columns if name not in ("unstable", "tau", "i2")]
+    carried = [name for name in estimates.columns if name not in ("unstable", *_FIT)]
     each = with_intervals(estimates, ci)
     if textbook:
         used = (_VERDICT == "ok") & ~AT_BOUNDARY & (_SE > 0)
@@ -50,9 +51,8 @@ def random_effects(
     table = table.select(
         *dict.fromkeys([*carried, "used", "value", "variance", "on_logit", "on_log"])
     )
-    fit = ["weight", "mean_se", "model_se", "tau", "i2"]
     used = pl.col("used")
-    table = jointly(table, keys, along, reml.random_effects, ["value", "variance"], fit, where=used)
+    table = jointly(table, keys, along, reml.random_effects, ["value", "variance"], _FIT, where=used)
     result = combine(
         replace(estimates, table=table),
         along,
@@ -71,7 +71,7 @@ def random_effects(
         unbiased=pl.col("bias").is_not_null().any(),
         # Identical models differ by exactly 0 in every cohort, and so they do overall.
         zero=pl.when(((_ESTIMATE == 0) & (_SE == 0)).fill_null(False).all()).then(0.0),
-        **{name: pl.col(name).max() for name in (*fit[1:], "on_logit", "on_log")},
+        **{name: pl.col(name).max() for name in (*_FIT[1:], "on_logit", "on_log")},
     )
     result = _textbook(result) if textbook else _with_safe_error(result, level_of(ci))
     verdict = first_of({"few_cohorts": pl.col("n_cohorts") < 2}, unless=_VERDICT)
