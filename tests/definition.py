@@ -358,13 +358,15 @@ class Cell:
         levels = [normal.cdf(1.5 * normal.inv_cdf(k / 20)) for k in range(1, 20)]
         cuts = [ordered[int(level * len(ordered))] for level in levels] if len(ordered) else []
 
+        enough = 10 if self.entry is None else 4
+
         def grouped(*anchors):
             blocks = np.zeros((len(anchors), len(self.time)), dtype=int)
             for s, cut in product(self.strata, cuts):
                 for block, anchor in zip(blocks, anchors, strict=True):
                     risks = self.risk[s & anchor]
-                    if (risks >= cut).sum() >= 10:
-                        block[s & (self.risk >= cut)] = (risks < cut).sum() // 10
+                    if (risks >= cut).sum() >= enough:
+                        block[s & (self.risk >= cut)] = (risks < cut).sum() // enough
             groups = self.stratum * 1000 + blocks.min(axis=0)
             rule = "control" if self.ends_at_horizon else "unknown"
             return replace(

@@ -16,6 +16,8 @@ _GROUPS = 20
 _QUANTILES = [NormalDist().cdf(1.5 * NormalDist().inv_cdf(k / _GROUPS)) for k in range(1, _GROUPS)]
 # Groups merge until each has about this many subjects whose follow-up can carry its curve.
 _ANCHORS = 10
+# Late entrants add to those, and a group's size is sensitive to its width, so fewer will do.
+_ANCHORS_WITH_ENTRY = 4
 
 
 def by_risk(up: FollowUp) -> KaplanMeierModel:
@@ -70,13 +72,15 @@ def _blocks(up: FollowUp, places: Vector, is_anchor: Formula) -> Vector:
         sheet.kept(lambda c: pl.when(is_anchor(c) & (c[up.weight] > 0)).then(c[places]))
     )
 
+    enough = _ANCHORS if up.entry is None else _ANCHORS_WITH_ENTRY
+
     def blocks(c: Reader) -> pl.Expr:
         place = pl.int_range(c[places].max().fill_null(0) + 1, dtype=pl.UInt32)
         first = place // _GROUPS * _GROUPS
         before, here, after = (
             c[anchors].search_sorted(at, "left") for at in (first, place, first + _GROUPS)
         )
-        block = pl.when(here + _ANCHORS <= after).then((here - before) // _ANCHORS).otherwise(0)
+        block = pl.when(here + enough <= after).then((here - before) // enough).otherwise(0)
         return (first.cast(pl.Int64) * 2**32 + block).cum_max()
 
     return sheet.vector(blocks)

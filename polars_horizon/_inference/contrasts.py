@@ -29,6 +29,7 @@ _OF_A_PAIR: dict[str, Callable[..., pl.Expr]] = {
     "fewest": pl.min_horizontal,
     "basis": pl.min_horizontal,
     "step": pl.max_horizontal,
+    "lean": pl.max_horizontal,
     "df": pl.max_horizontal,
     "variance": pl.sum_horizontal,
     "noise": pl.sum_horizontal,

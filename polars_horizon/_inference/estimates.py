@@ -171,12 +171,19 @@ def _facts(cells: Cells, score: Score) -> dict[str, Scalar]:
     sizes = cells.shared(Sizes)
     size = cells.scalar(lambda c: (score.size or sizes.subjects.read)(c).cast(pl.Float64))
     step, basis = score.step, score.basis or (_enough if score.step else sizes.fewest.read)
+
+    def lean(c: Reader) -> pl.Expr:
+        if callable(score.curved):
+            return score.curved(c)
+        events = (score.basis or sizes.fewest.read)(c)
+        return 0.5 / events.clip(2.25).sqrt() if score.curved else pl.lit(0.0)
+
     facts = {
         "size": size,
         "step": cells.scalar(lambda c: step(c) / c[size]) if step else cells.shared(_unknown),
         "fewest": sizes.fewest,
         "basis": cells.scalar(lambda c: basis(c).cast(pl.Float64)),
-        "curved": cells.scalar(lambda c: pl.lit(score.curved)),
+        "lean": cells.scalar(lean),
         "bias": cells.scalar(score.bias) if score.bias else cells.shared(_unknown),
     }
     if "cluster" in cells.design.subject:

@@ -6,7 +6,7 @@ Beside the counts that a result shows, these say how far an interval can be trus
 - `step`: how far one more event would move the estimate, if that can be known beforehand.
 - `fewest`: the cases or the non-cases, whichever are fewer.
 - `basis`: how many subjects the variance rests on, where `step` does not allow for their number.
-- `curved`: whether small samples bias the estimate, and `bias`: by how much, if that is known.
+- `lean`: roughly how many standard errors a small sample biases it by; `bias`, if that is known.
 - `df`: degrees of freedom, where few clusters, cohorts or imputations limit them.
 - `cluster_size`: the mean number of subjects in a cluster.
 """
@@ -55,11 +55,11 @@ _RULES: dict[tuple[str, ...], tuple[Rule, Rule]] = {
     ("size", "fewest", "basis"): (_mean, _total),
     ("step",): (_mean, _in_one_term),
     ("df",): (_least, pl.Expr.max),
-    ("tau", "i2", "missing_information", "bias", "cluster_size"): (_mean, _mean),
+    ("tau", "i2", "missing_information", "lean", "bias", "cluster_size"): (_mean, _mean),
     ("n_wanted", "n_lacking", "events_wanted", "events_lacking"): (pl.Expr.sum, pl.Expr.sum),
     ("problem", "n_imputations", "horizon_at", "incidence"): (pl.Expr.min, pl.Expr.min),
     ("n_horizons", "n_cohorts", "n_left_out"): (pl.Expr.max, pl.Expr.max),
-    ("magnitude", "differs", "at_fault", "unstable", "curved"): (pl.Expr.max, pl.Expr.max),
+    ("magnitude", "differs", "at_fault", "unstable"): (pl.Expr.max, pl.Expr.max),
 }
 
 

@@ -27,12 +27,8 @@ def mean_of_cohorts(estimates: Estimates, along: Sequence[str], **own: pl.Expr) 
 
 
 def allowance_for_bias(k: pl.Expr) -> pl.Expr:
-    """Three times the bias of a mean of k `curved` estimates, in its standard errors.
-
-    One from m events is off by up to half of its own standard error over the root of m.
-    """
-    events = pl.when(pl.col("basis").is_finite()).then("basis").otherwise("fewest")
-    return pl.when("curved").then(1.5 * k / events.clip(1).sqrt()).otherwise(0.0)
+    """Three times the bias of a mean of k estimates, in its own standard errors."""
+    return 3 * pl.col("lean") * k.sqrt()
 
 
 def mean_of_folds(estimates: Estimates, along: Sequence[str]) -> Estimates:

@@ -52,7 +52,9 @@ def random_effects(
         *dict.fromkeys([*carried, "used", "value", "variance", "on_logit", "on_log"])
     )
     used = pl.col("used")
-    table = jointly(table, keys, along, reml.random_effects, ["value", "variance"], _FIT, where=used)
+    table = jointly(
+        table, keys, along, reml.random_effects, ["value", "variance"], _FIT, where=used
+    )
     result = combine(
         replace(estimates, table=table),
         along,

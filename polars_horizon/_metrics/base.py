@@ -31,8 +31,9 @@ class Score(NamedTuple):
     size: Formula | None = None
     step: Formula | None = None
     basis: Formula | None = None
-    # Whether small samples bias the estimate, which a mean of them does not mend, and by how much.
-    curved: bool = False
+    # Whether small samples bias the estimate, which a mean of them does not mend. A formula
+    # gives that bias in standard errors, roughly; `bias` gives it well enough to be taken off.
+    curved: bool | Formula = False
     bias: Formula | None = None
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import polars as pl
 
 from .._cells.cells import Cells
-from .._vectors.values import Formula
+from .._cells.sizes import Sizes
+from .._vectors.values import Formula, Reader
 from .base import Definition, Score
 from .operating_points import at_threshold
 from .parameters import PROBABILITY
@@ -31,9 +32,15 @@ def _score(cells: Cells, threshold: float) -> Score:
         {part: either(slope, nothing) for part, slope in _FORGONE.slopes(table, forgone).items()},
         {part: either(nothing, slope) for part, slope in over_none.slopes(table, benefit).items()},
     )
+
+    def lean(c: Reader) -> pl.Expr:
+        """The better of the two is picked by luck where treating all gains about nothing."""
+        z_squared = c[treat_all] ** 2 * c[cells.shared(Sizes).subjects] * (1 - threshold)
+        return (-z_squared / max(threshold, 1e-12) / 8).exp() / 3
+
     gain = cells.scalar(either(forgone.read, benefit.read))
     return over_none.score(table)._replace(
-        estimate=gain, curved=True, influence=table.influence(slopes)
+        estimate=gain, curved=lean, influence=table.influence(slopes)
     )
 
 

@@ -54,6 +54,7 @@ def _score(cells: Cells, max_fpr: float) -> Score:
         one_class(cells, cells.controls),
         [cells.by_mass(as_case, as_control, lambda c: pl.lit(span), controls=True)],
         size=cells.shared(Sizes).pairs,
+        curved=True,
     )
 
 

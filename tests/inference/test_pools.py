@@ -134,7 +134,11 @@ def test_pools_apply_in_order():
     assert mean["se"].item() == close(of_means["se"].item())
     both = data.horizon.auc(pool=[IMPUTATIONS, ph.RandomEffects("centre")], **ONE)
     assert both.select("n", "n_cohorts", "n_imputations", "status").row(0) == (400, 4, 4, "ok")
-    nested = [IMPUTATIONS, ph.RandomEffects(pl.col("id").alias("ward") // 200), ph.RandomEffects("centre")]
+    nested = [
+        IMPUTATIONS,
+        ph.RandomEffects(pl.col("id").alias("ward") // 200),
+        ph.RandomEffects("centre"),
+    ]
     assert data.horizon.auc(pool=nested, **ONE).select("n", "status").row(0) == (400, "ok")
 
 
