@@ -24,7 +24,7 @@ from ._results.tables import auc, brier, calibration, compare, concordance, eval
 from ._results.threshold_curves import decision_curve, roc_curve
 from ._simulate import simulate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Bootstrap",
