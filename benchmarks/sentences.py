@@ -71,17 +71,17 @@ FALSE = {
     "A right model is called miscalibrated": (
         lambda s: study(400, s),
         {},
-        "too (few|many|ext|lit)",
+        "predicts too|gives risks",
     ),
     "A study of 130 is reassured": (lambda s: study(130, s), {}, "found nothing"),
 }
 TRUE = {
     "A better model": (lambda s: study(400, s), {"risk": ["a", "risk"]}, "risk has a higher AUC"),
-    "Risks a third too low": (lambda s: study(600, s), {"risk": RISK / 1.5}, "too few events"),
+    "Risks a third too low": (lambda s: study(600, s), {"risk": RISK / 1.5}, "predicts too few"),
     "A slope of 2/3": (
         lambda s: study(1000, s),
         {"risk": 1 / (1 + (-1.5 * LOGIT).exp())},
-        "too extreme",
+        "gives risks that are too extreme",
     ),
     "One centre of six with half the risks": (
         lambda s: study(1800, s).with_columns(RISK / pl.when(site=2).then(2).otherwise(1)),

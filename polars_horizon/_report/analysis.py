@@ -103,10 +103,10 @@ class Analysis(Scope):
         bands: int = 1,
         **arguments: Any,
     ) -> pl.DataFrame:
-        """A result whose band runs over the models, the times and some further `keys`.
+        """A result whose band runs over the metrics, models and times, and any further `keys`.
 
-        `size` is at least the number of its estimates, and `bands` counts the bands that share the
-        error rate with it. Where there can be no band, each row's interval counts as one.
+        `size` is about the most rows that a metric has. `bands` counts those that share the error
+        rate, this one included. Where there can be no band, each row's interval counts as one.
         """
         arguments |= {"metrics": metrics, "bins": self.choices.bins}
         if self.ci is None:
@@ -116,12 +116,12 @@ class Analysis(Scope):
         if call.pools == self.arrangement.everything.pools:
             times = [key for key in times if key not in self.arrangement.pooled_names]
         is_linked = "landmark" not in design.keys or bool(design.subject.keys() & {"id", "cluster"})
-        has_band = design.paired and is_linked and size <= _MOST_IN_BAND
+        has_band = design.paired and is_linked and size * len(metrics) <= _MOST_IN_BAND
         if has_band:
-            arguments["band"] = list(dict.fromkeys([*self.model_keys, *times, *keys]))
+            arguments["band"] = list(dict.fromkeys([*self.model_keys, *times, *keys, "metric"]))
         result = strict = call.run(method, ci=self.ci, **arguments)
         if not has_band:
-            bands *= result.height if "metric" in keys else result.height // len(metrics)
+            bands *= result.height
         if bands > 1:
             level = 1 - (1 - level_of(self.ci)) / bands
             ci = replace(self.ci, level=level) if isinstance(self.ci, Bootstrap) else level
@@ -225,14 +225,12 @@ class Analysis(Scope):
     @cached_property
     def between_models(self) -> pl.DataFrame:
         """All of them, since the leaders of a leaderboard were picked partly for their luck."""
-        metrics = self.compared_metrics
         return self._banded(
             self.headline(but=list(self.detail)),
             compare,
-            metrics,
-            ["metric"],
+            self.compared_metrics,
             # Five models make ten pairs.
-            size=2 * self.diagnosis.height * len(metrics),
+            size=2 * self.diagnosis.height,
             bands=self.n_bands,
             reference=self.choices.reference,
         )
@@ -269,8 +267,8 @@ class Analysis(Scope):
             self._within(split, but=ALL_TIMES),
             compare,
             metrics,
-            [name, "metric"],
-            size=self._n_within(split) * self.trends.height,
+            [name],
+            size=self._n_within(split) * self.trends.height // len(self.trend_metrics),
             bands=self.n_bands,
             across=name,
             reference=first if reference is None else reference,

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from xml.etree import ElementTree
@@ -223,6 +224,11 @@ DESIGNS = {
         pl.concat(COHORT.select("id", "risk", at=pl.date(2025, month, 1)) for month in range(1, 6)),
         {"time": CHURN, "horizon": "60d", "by": "at"},
         "Too recent",
+    ),
+    "a raw log": (
+        pl.concat(COHORT.select("id", "risk", at=pl.date(2025, 1, 1)) for _ in range(2)),
+        {"time": replace(CHURN, every="1d"), "horizon": "1mo"},
+        "first prediction in each period of 1d",
     ),
     "an A/B test": (
         AT_THREE.filter((pl.col("model") == "cox") == (pl.col("id") % 2 == 0)),
