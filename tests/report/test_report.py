@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from report_page import Page, without_figures
 
 import polars_horizon as ph
+from polars_horizon._plot.renderer import renderer
 
 PREDICTIONS = ph.simulate(200, models=["cox", "forest"], horizons=[1, 3])
 AT_THREE = PREDICTIONS.filter(horizon=3).drop("horizon")
@@ -22,8 +24,16 @@ MARKUP = "</script><img src=x onerror=\"document.title='ran'\">{{ 7 * 7 }}"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
+@pytest.fixture(scope="module")
+def started():
+    """One renderer serves most tests, since starting it takes longer than a small report."""
+    with renderer() as running:
+        yield running
+
+
 @pytest.fixture
-def report(tmp_path):
+def report(tmp_path, started, monkeypatch):
+    monkeypatch.setattr("polars_horizon._plot.renderer.renderer", lambda: nullcontext(started))
     return lambda frame, **options: Page(ph.report(frame, tmp_path / "report.html", **options))
 
 
