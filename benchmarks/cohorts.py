@@ -1,6 +1,6 @@
 """Benchmark data: one cohort, in each of the shapes that the package and its peers take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ class Cohort:
     horizons: np.ndarray
     risks: np.ndarray  # model x horizon x subject
     extra: dict
+    is_from_frame: bool = False
 
     @cached_property
     def models(self):
@@ -59,6 +60,29 @@ class Cohort:
         # By way of Arrow, so that no column is a constant that Polars knows about.
         return pl.DataFrame(pl.concat(cells, rechunk=True).to_arrow())
 
+    def read(self, frame):
+        """The same arrays, by the quickest way from a wide or a long frame, with no checks."""
+        if "risk" in frame:
+            frame = self._widened(frame)
+        columns = [list(own.values())[: len(self.risks[0])] for own in self.risk.values()]
+        risks = [[frame[column].to_numpy() for column in own] for own in columns]
+        time, event = frame["time"].to_numpy(), frame["event"].to_numpy()
+        return replace(self, time=time, event=event, risks=risks, is_from_frame=True)
+
+    def _widened(self, long):
+        """Outcomes are taken from one cell, unless the cells list their subjects differently."""
+        cells = long.group_by("model", "horizon").agg("time", "event", "risk")
+        cells = cells.sort("model", "horizon")
+        times, risks = list(cells["time"]), list(cells["risk"])
+        subjects = pl.DataFrame({"time": times[0], "event": cells["event"][0]})
+        if not all(times[0].equals(time) for time in times):
+            # No two subjects have one time, so it matches them, and faster than an id would.
+            orders = [time.to_numpy().argsort() for time in times]
+            subjects = subjects[orders[0]]
+            risks = [risk.to_numpy()[order] for risk, order in zip(risks, orders, strict=True)]
+        names = [column for own in self.risk.values() for column in own.values()]
+        return subjects.hstack(pl.DataFrame(dict(zip(names, risks, strict=True))))
+
 
 def cohort(n, models, horizons, *, seed=0, dropout=1 / 3, last=0.8, tied=False, shared=False):
     """Horizons run over quantiles of follow-up, up to `last`."""
@@ -91,3 +115,42 @@ def cohorts(count, size, models, horizons, **options):
     data = cohort(count * size, models, horizons, last=0.6, **options)
     data.extra["site"] = np.arange(count * size) // size
     return data
+
+
+def messy(n, models=2, horizons=(90, 180, 365)):
+    """A long and a wide frame as registries have them, and the `risk` argument of the wide one.
+
+    Ids are text, two columns name the 4 cohorts, times are whole days and risks have 3 decimals.
+    About 5% have their event within a year. Rows are in no order.
+    """
+    random = np.random.default_rng(5)
+    x = random.normal(size=n)
+    event_time = np.ceil(random.exponential(11_000 * np.exp(-x)))
+    censoring_time = random.integers(1, 1500, n)
+    time = np.minimum(event_time, censoring_time)
+    subjects = pl.DataFrame(
+        {
+            "id": [f"patient-{k:08}" for k in random.permutation(n)],
+            "region": random.choice(["north", "south"], n),
+            "site": random.choice(["clinic", "hospital"], n),
+            "time": time.astype(int),
+            "event": event_time <= censoring_time,
+            "cause": (event_time <= censoring_time) * random.choice([1, 1, 2], n),
+            "entry": (time * random.uniform(-1, 1, n).clip(0)).astype(int),
+            "weight": random.uniform(0.5, 2, n),
+            "family": random.integers(0, n // 2, n),
+            "age": random.normal(60, 10, n).round(),
+            "start": np.datetime64("2020-01-01") + random.integers(0, 700, n),
+        }
+    ).with_columns(end=pl.col("start") + pl.duration(days="time"))
+    subjects = subjects.with_columns(event_date=pl.when("event").then("end"))
+    risk = {f"m{m}": {h: f"m{m}_{h}" for h in horizons} for m in range(models)}
+    columns, cells = {}, []
+    for model, own in risk.items():
+        rate = np.exp(x + 0.5 * random.normal(size=n)) / 11_000
+        for h, column in own.items():
+            columns[column] = (-np.expm1(-h * rate)).round(3).clip(0.001, 0.999)
+            cell = {"model": pl.lit(model), "horizon": h, "risk": columns[column]}
+            cells.append(subjects.with_columns(**cell))
+    long = pl.concat(cells, rechunk=True).sample(fraction=1, shuffle=True, seed=0)
+    return long, subjects.with_columns(**columns), risk

@@ -1,9 +1,12 @@
-"""How time grows when one dimension of long data is multiplied by ten."""
+"""How time grows when one dimension of long data is ten times larger.
+
+Run it as `python benchmarks/growth.py`.
+"""
 
 from functools import partial
 
 from cohorts import cohorts
-from race import heading, row, shown, sized, timed
+from race import heading, row, run, shown, sized, timed
 
 import polars_horizon as ph
 
@@ -46,3 +49,7 @@ def growth():
         # A sort of ten times the subjects takes about 12 times as long, and timings are noisy.
         steep = [name.lower() for name, factor in factors.items() if factor > 15]
         row(title, shown(first), *(f"{f:.1f}x" for f in factors.values()), ", ".join(steep))
+
+
+if __name__ == "__main__":
+    run(__doc__, [growth])

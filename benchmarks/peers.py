@@ -1,18 +1,20 @@
-"""Other libraries. Each function prepares its inputs, untimed, and returns the call to be timed.
+"""Other libraries. Each function converts a cohort's arrays, and returns the call that scores them.
 
-A call returns its estimates by model, then by horizon. `@peer` makes that `{library: timing}`.
+A call gives its estimates by model, then by horizon. `@peer` makes such a function a `Peer`.
 """
 
 import os
 import shutil
 import subprocess
 import tempfile
-import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import lifelines.utils
 import numpy as np
-import polars as pl
 import rapidstats
 import sklearn.metrics
 import statsmodels.api as sm
@@ -22,27 +24,31 @@ from sksurv import metrics, nonparametric
 from sksurv.util import Surv
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+_NEEDS_SCORE = 'quit(status = !nzchar(system.file(package = "riskRegression")))'
 SKSURV = "scikit-survival"
 TIME_WEIGHTS = {"harrell_c": "n", "uno_c": "n/G2"}
 
 
+class Peer(NamedTuple):
+    library: str
+    prepare: Callable
+
+    def given(self, *arguments, **options):
+        return self._replace(prepare=lambda data: self.prepare(data, *arguments, **options))
+
+    def from_frame(self, data, frame):
+        return timed(lambda: self.prepare(data.read(frame))())
+
+    def kernel(self, data):
+        return timed(self.prepare(data))
+
+
 def peer(library):
-    def decorate(prepare):
-        return lambda *arguments, **options: {library: timed(prepare(*arguments, **options))}
-
-    return decorate
-
-
-def auc(data):
-    return survival_auc(data) | sksurv_auc(data)
-
-
-def brier(data):
-    return survival_brier(data) | sksurv_brier(data)
+    return partial(Peer, library)
 
 
 def _sksurv_inputs(data):
-    risks = [np.ascontiguousarray(risk.T if len(risk) > 1 else risk[0]) for risk in data.risks]
+    risks = [np.stack(risk, axis=1) if len(risk) > 1 else risk[0] for risk in data.risks]
     return Surv.from_arrays(data.event, data.time), risks
 
 
@@ -50,26 +56,6 @@ def _sksurv_inputs(data):
 def sksurv_auc(data):
     y, risks = _sksurv_inputs(data)
     return lambda: [metrics.cumulative_dynamic_auc(y, y, risk, data.horizons)[0] for risk in risks]
-
-
-@peer(SKSURV)
-def sksurv_brier(data):
-    y, risks = _sksurv_inputs(data)
-    curves = [1 - risk for risk in risks]
-    return lambda: [metrics.brier_score(y, y, curve, data.horizons)[1] for curve in curves]
-
-
-@peer(SKSURV)
-def sksurv_mean_auc(data):
-    y, risks = _sksurv_inputs(data)
-    return lambda: [metrics.cumulative_dynamic_auc(y, y, risk, data.horizons)[1] for risk in risks]
-
-
-@peer(SKSURV)
-def sksurv_integrated_brier(data):
-    y, risks = _sksurv_inputs(data)
-    curves = [1 - risk for risk in risks]
-    return lambda: [metrics.integrated_brier_score(y, y, curve, data.horizons) for curve in curves]
 
 
 def _ipcw(y, data):
@@ -93,7 +79,8 @@ def _weighted_cells(data, score):
 
 @peer(SKSURV)
 def sksurv_ipcw(data):
-    return _weighted_cells(data, lambda is_case, weight, risk: weight)
+    y = Surv.from_arrays(data.event, data.time)
+    return lambda: _ipcw(y, data)
 
 
 @peer(SKSURV)
@@ -117,9 +104,14 @@ def sksurv_harrell(data):
 
 
 def _lists(data, rows=slice(None)):
-    """The Rust package ranks fastest on Python lists."""
-    arrays = data.time, data.event.astype(int), data.risks
-    return [array[..., rows].tolist() for array in arrays]
+    """The Rust package ranks fastest on lists, which repay their making only if they are reused.
+
+    Otherwise the quickest way in is a memoryview, which it reads faster than an array.
+    """
+    once_only = memoryview if data.is_from_frame else np.ndarray.tolist
+    reused = np.ndarray.tolist if len(data.risks) * len(data.risks[0]) > 3 else once_only
+    risks = [[once_only(risk[rows]) for risk in model] for model in data.risks]
+    return reused(data.time[rows]), reused(data.event[rows].astype(int)), risks
 
 
 def _survival_auc(time, event, risks, horizons):
@@ -137,7 +129,7 @@ def _each_cell(data, risks, score):
 @peer("survival")
 def survival_auc(data):
     time, event, risks = _lists(data)
-    if data.risks.shape[1] == 1:
+    if len(risks[0]) == 1 < len(data.horizons):
         call, horizons = survival.validation.cumulative_dynamic_auc, data.horizons.tolist()
         return lambda: [call(time, event, risk[0], horizons).auc for risk in risks]
     return lambda: _survival_auc(time, event, risks, data.horizons)
@@ -145,8 +137,38 @@ def survival_auc(data):
 
 @peer("survival")
 def survival_auc_by(data, size):
+    """Cohorts of one size, which lie one after another."""
     parts = [_lists(data, slice(start, start + size)) for start in range(0, len(data.time), size)]
     return lambda: [_survival_auc(*part, data.horizons) for part in parts]
+
+
+@peer("NumPy by hand")
+def numpy_auc(data):
+    """The limit for Python: two threads, no checks, and no tied times."""
+
+    def labels(time, g, order, horizon):
+        past = time.searchsorted(horizon, "right")
+        is_case = data.event[order[:past]]
+        return order[:past][is_case], 1 / g[:past][is_case], np.sort(order[past:])
+
+    def auc(risk, label):
+        cases, mass, controls = risk[label[0]], label[1], np.sort(risk[label[2]])
+        order = cases.argsort()
+        cases = cases[order]
+        beaten = controls.searchsorted(cases)
+        if (controls.take(beaten, mode="clip") == cases).any():
+            beaten = (beaten + controls.searchsorted(cases, "right")) / 2
+        return (mass[order] * beaten).sum() / mass.sum() / len(controls)
+
+    def call():
+        order = data.time.argsort()
+        g = np.cumprod(1 - ~data.event[order] / np.arange(len(order), 0, -1))
+        with ThreadPoolExecutor(2) as pool:
+            each = list(pool.map(partial(labels, data.time[order], g, order), data.horizons))
+            risks = [risk for model in data.risks for risk in model]
+            return list(pool.map(auc, risks, each * len(data.risks)))
+
+    return call
 
 
 @peer("survival")
@@ -173,7 +195,8 @@ def survival_binary(data):
 def survival_brier(data):
     inputs = data.time, data.event.astype(np.int32), data.horizons.tolist()
     call = survival.validation.brier
-    return lambda: [call(*inputs, risk, timefix=False).brier for risk in data.risks]
+    risks = [np.asarray(model) for model in data.risks]
+    return lambda: [call(*inputs, risk, timefix=False).brier for risk in risks]
 
 
 def _concordance(time, event, risk, **options):
@@ -190,12 +213,12 @@ def survival_concordance(data, metric="harrell_c"):
 
 
 @peer("survival")
-def survival_concordance_by_horizon(data, names=TIME_WEIGHTS, *, se=False):
+def survival_concordance_by_horizon(data):
     time, event, risks = _lists(data)
 
     def score(risk, horizon):
-        options = {"ymax": horizon, "std_err": se}
-        return [_concordance(time, event, risk, timewt=TIME_WEIGHTS[n], **options) for n in names]
+        options = {"ymax": horizon, "std_err": True}
+        return [_concordance(time, event, risk, timewt=w, **options) for w in TIME_WEIGHTS.values()]
 
     return _each_cell(data, risks, score)
 
@@ -228,25 +251,6 @@ def survival_cox_slope(data):
     return _each_cell(data, data.risks, slope)
 
 
-@peer("statsmodels")
-def statsmodels_pseudo_slope(data):
-    """The pseudo-values come from `survival`, once for all models."""
-    inputs = data.time, data.event.astype(np.int32), data.horizons.tolist()
-    family = sm.families.Gaussian(sm.families.links.CLogLog(), check_link=False)
-    warnings.filterwarnings("ignore", "The CLogLog link function")  # pseudo-values leave 0 to 1
-
-    def slope(pseudo, risk):
-        model = sm.GLM(pseudo, sm.add_constant(_cloglog(risk)), family)
-        return model.fit(start_params=[0, 1]).params[1]
-
-    def call():
-        free = survival.surv_analysis.pseudo(*inputs, timefix=False).values
-        pseudo = 1 - np.reshape(free, (len(data.time), -1)).T
-        return [slope(*cell) for model in data.risks for cell in zip(pseudo, model, strict=True)]
-
-    return call
-
-
 @peer("scikit-learn")
 def sklearn_weighted(data, name, cutoff=None, **options):
     """A metric of the risks or, given a function for their cut-off, of those who reach it."""
@@ -258,18 +262,6 @@ def sklearn_weighted(data, name, cutoff=None, **options):
     return _weighted_cells(data, score)
 
 
-@peer("scikit-learn")
-def sklearn_mature(log, until):
-    """The AUC at each horizon, from a log whose outcomes are joined to it already."""
-    end = pl.col("scored_at") + pl.col("horizon")
-    mature = log.filter(end <= until).select(
-        "horizon", "risk", y=(pl.col("left") <= end).fill_null(False)
-    )
-    cells = mature.sort("horizon").partition_by("horizon")
-    arrays = [(cell["y"].to_numpy(), cell["risk"].to_numpy()) for cell in cells]
-    return lambda: [sklearn.metrics.roc_auc_score(*cell) for cell in arrays]
-
-
 @peer("lifelines")
 def lifelines_harrell(data):
     call = lifelines.utils.concordance_index
@@ -277,8 +269,8 @@ def lifelines_harrell(data):
 
 
 @peer("scikit-learn")
-def sklearn_score(data, name="roc_auc_score"):
-    return lambda: [getattr(sklearn.metrics, name)(data.event, risk[0]) for risk in data.risks]
+def sklearn_auc(data):
+    return lambda: [sklearn.metrics.roc_auc_score(data.event, risk[0]) for risk in data.risks]
 
 
 def _sensitivities(is_case, weight, risk):
@@ -298,8 +290,7 @@ def sklearn_censored_roc(data):
 
 @peer("rapidstats")
 def rapidstats_auc(data):
-    wide = data.wide
-    return lambda: [rapidstats.metrics.roc_auc(wide["event"], wide[name]) for name in data.scores]
+    return lambda: [rapidstats.metrics.roc_auc(data.event, risk[0]) for risk in data.risks]
 
 
 def _logistic_fits(is_case, weight, risk):
@@ -310,24 +301,18 @@ def _logistic_fits(is_case, weight, risk):
 
 
 @peer("statsmodels")
-def statsmodels_calibration(data):
-    return lambda: [_logistic_fits(data.event, None, risk[0]) for risk in data.risks]
-
-
-@peer("statsmodels")
 def statsmodels_censored_calibration(data):
     return _weighted_cells(data, lambda *cell: _logistic_fits(*(v[cell[1] > 0] for v in cell)))
 
 
-def risk_regression(data, *, metric="AUC", table="score", censoring="1", se=True):
-    """Run R's `Score`, which times itself. Nothing where R is absent."""
-    if RSCRIPT is None:
-        return {}
+def risk_regression(data):
+    """The AUC with standard errors by R's `Score`, which times itself. None where R lacks it."""
+    if RSCRIPT is None or subprocess.run([RSCRIPT, "-e", _NEEDS_SCORE], check=False).returncode:
+        return None
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "cohort.csv"
         data.wide.cast({"event": int}).write_csv(path)
-        script = Path(__file__).with_name("score.R")
-        arguments = [path, metric, table, censoring, str(se).upper(), *map(str, data.horizons)]
-        done = once(lambda: subprocess.check_output([RSCRIPT, script, *arguments]))
+        command = [RSCRIPT, Path(__file__).with_name("score.R"), path, *map(str, data.horizons)]
+        done = once(lambda: subprocess.check_output(command))
     seconds, *estimates = map(float, done.answer.split())
-    return {"riskRegression": Timing(seconds, estimates, done.cores)}
+    return Timing(seconds, estimates, done.cores)

@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import sys
 import time
 from operator import itemgetter
 from types import SimpleNamespace
@@ -10,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-settings = SimpleNamespace(scale=1.0, budget=0.0, failures=[])
-ESTIMATE = itemgetter("estimate")
+settings = SimpleNamespace(scale=1.0, failures=[])
+ESTIMATE, SECONDS = itemgetter("estimate"), itemgetter(0)
 
 
 class Timing(NamedTuple):
@@ -20,9 +21,9 @@ class Timing(NamedTuple):
     cores: float  # CPU time over wall time
 
 
-def run(description, budgets):
-    """Run the suites that the command line names. Each repeats a call for its budget of seconds."""
-    suites = {suite.__name__: suite for suite in budgets}
+def run(description, listed):
+    """Run the suites that the command line names. Progress goes to standard error."""
+    suites = {suite.__name__: suite for suite in listed}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)} (default: all)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the workloads")
@@ -31,8 +32,7 @@ def run(description, budgets):
         parser.error(f"no suite is called {', '.join(unknown)}")
     settings.scale = arguments.scale
     for name in arguments.suites or suites:
-        settings.budget = budgets[suites[name]] * min(settings.scale, 1)
-        suites[name]()
+        print(f"{name} took {once(suites[name]).seconds:.0f} s", file=sys.stderr)
     if settings.failures:
         raise SystemExit("\n".join(settings.failures))
 
@@ -54,24 +54,19 @@ def once(call):
 
 
 def timed(call):
-    """The best of up to 30 runs that start within the budget, and their average use of cores.
-
-    A first run may import or warm something, so a call of under five seconds always gets another.
-    """
-    runs = spent = busy = 0
-    best = np.inf
-    while runs < 30 and spent < (settings.budget if runs > 1 else max(settings.budget, 5)):
-        seconds, answer, cores = once(call)
-        runs, best = runs + 1, min(best, seconds)
-        spent, busy = spent + seconds, busy + seconds * cores
-    return Timing(best, answer, busy / spent)
+    """The median of three runs. A quick call is noisier, so it has more, for up to 0.3 s."""
+    runs = [once(call) for _ in range(3)]
+    while len(runs) < 15 and sum(run.seconds for run in runs) < 0.3 * min(settings.scale, 1):
+        runs += [once(call), once(call)]
+    return sorted(runs, key=SECONDS)[len(runs) // 2]
 
 
-def heading(title, columns=("Eager", "Lazy", "Cores"), last="Compared with"):
-    scale = f" (scaled by {settings.scale:g})" * (settings.scale != 1)
+def heading(title, columns=("Time", "Cores"), last=None):
+    """Start a table. Its `columns` hold numbers, and the `last` one text."""
+    scale = f" (scaled by {settings.scale:g})" if settings.scale != 1 else ""
     print(f"\n### {title}{scale}\n")
-    row("Workload", *columns, last)
-    print(f"|---|{'--:|' * len(columns)}---|")
+    row("Workload", *columns, *([last] if last else []))
+    print(f"|---|{'--:|' * len(columns)}{'---|' if last else ''}")
 
 
 def row(*cells):
@@ -79,7 +74,30 @@ def row(*cells):
 
 
 def shown(seconds):
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+    return f"{seconds:.1f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def times(timing, base):
+    ratio = timing.seconds / base.seconds
+    return f"{ratio:.0f}x" if ratio >= 9.95 else f"{ratio:#.2g}x"
+
+
+def check(title, ours, theirs, tolerance=1e-9):
+    """If two answers differ, the run goes on, and fails at its end."""
+    ours, theirs = np.ravel(ours), np.ravel(theirs)
+    assert np.isfinite(ours).any(), f"{title} gave no number"
+    if not np.allclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True):
+        settings.failures.append(f"{title} differs by {np.nanmax(np.abs(ours - theirs)):.1g}")
+
+
+def heading_of_costs(title):
+    heading(title, ["Time", "Cores", "Baseline", "Ratio"], "The baseline is")
+
+
+def cost(title, ours, baseline, name):
+    """A row that says how many times longer one timing is than another."""
+    spent = shown(ours.seconds), f"{ours.cores:.1f}", shown(baseline.seconds)
+    row(title, *spent, times(ours, baseline), name)
 
 
 def at_most(value, unit, target=None):
@@ -123,7 +141,7 @@ def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMA
         read: The numbers in an answer, which all must agree on. None checks nothing.
     """
     timings, targets = [call and timed(call) for call in calls], targets or {}
-    ours = max(filter(None, timings[:2]), key=itemgetter(0))
+    ours = max(filter(None, timings[:2]), key=SECONDS)
     ranked = sorted((peers or {}).items(), key=lambda peer: peer[1].seconds)
     notes = [_ahead(ours, name, peer, targets.get(name)) for name, peer in ranked]
     if read:
@@ -137,13 +155,3 @@ def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMA
 
 def collected(result):
     return result.collect() if isinstance(result, pl.LazyFrame) else result
-
-
-def eager_and_lazy(frame, query):
-    """Both calls, plan building included. Only a Polars frame has a lazy form."""
-    has_lazy = isinstance(frame, pl.DataFrame)
-    return [lambda: query(frame), (lambda: collected(query(frame.lazy()))) if has_lazy else None]
-
-
-def race(title, frame, query, peers=None, **options):
-    return contest(title, eager_and_lazy(frame, query), peers, **options)
