@@ -46,11 +46,11 @@ def _auc(title, flags=None, **options):
     return Method(f"AUC {title}", partial(ph.auc, **options), None, flags)
 
 
-def _by_calendar(frame, risk=None, **options):
+def _by_calendar(frame, risk, **options):
     """The horizons in months, which differ in length from one subject to the next."""
-    months = {90: "3mo", 180: "6mo", 365: "1y"}
-    risk = {model: {months[h]: name for h, name in own.items()} for model, own in risk.items()}
-    return ph.auc(frame, risk, time=ph.Dates("start", "event_date", "end"), **options)
+    risk = {model: pl.concat_arr(*own.values()) for model, own in risk.items()}
+    dates = ph.Dates("start", "event_date", "end")
+    return ph.auc(frame, risk, time=dates, horizon=["3mo", "6mo", "1y"], **options)
 
 
 METHODS = [

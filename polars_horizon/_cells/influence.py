@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 import polars as pl
 
-from .._vectors.groups import Partition
+from .._vectors.groups import GroupTotals
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .cells import Cells, Influence
 
@@ -52,7 +52,7 @@ def _n_units(cells: Cells) -> Scalar:
     )
 
 
-def _clusters(cells: Cells) -> Partition | None:
+def _clusters(cells: Cells) -> GroupTotals | None:
     if "cluster" not in cells.design.subject:
         return None
-    return Partition(cells.sheet, cells.follow_up.inputs.cohorts.vector("cluster"))
+    return GroupTotals(cells.sheet, cells.follow_up.inputs.cohorts.vector("cluster"))

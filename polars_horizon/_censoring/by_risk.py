@@ -54,7 +54,7 @@ def _places(up: FollowUp) -> Vector:
         counts = c[up.sampling_weight] > 0
         return pl.when(counts if up.entry is None else counts & up.has_entered(c)).then(c[score])
 
-    ordered = sheet.sorted(sheet.kept(scored))
+    ordered = sheet.sorted(sheet.without_nulls(scored))
 
     def quantiles(c: Reader) -> pl.Expr:
         at = (pl.lit(pl.Series(_QUANTILES)) * c[ordered].len()).cast(pl.Int64)
@@ -69,7 +69,7 @@ def _blocks(up: FollowUp, places: Vector, is_anchor: Formula) -> Vector:
     """For each place, a number that rises wherever there are enough anchors on both sides."""
     sheet = up.sheet
     anchors = sheet.sorted(
-        sheet.kept(lambda c: pl.when(is_anchor(c) & (c[up.weight] > 0)).then(c[places]))
+        sheet.without_nulls(lambda c: pl.when(is_anchor(c) & (c[up.weight] > 0)).then(c[places]))
     )
 
     enough = _ANCHORS if up.entry is None else _ANCHORS_WITH_ENTRY

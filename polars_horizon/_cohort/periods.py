@@ -87,7 +87,7 @@ def _by_subject(sheet: Sheet, ids: Vector, moments: Vector) -> tuple[Vector, Vec
         is_last = c[ordered].ne_missing(c[ordered].shift(-1)) | (place == place.len() - 1)
         return pl.when(is_last).then(place)
 
-    return order, sheet.kept(last_places)
+    return order, sheet.without_nulls(last_places)
 
 
 def _with_ties_checked(
@@ -99,7 +99,7 @@ def _with_ties_checked(
     in_order = sheet.gather(moments, order)
     is_tied = sheet.vector(lambda c: c[in_order] == c[in_order].shift())
     # Only the few rows that tie with a neighbour are compared.
-    tied = sheet.kept(lambda c: pl.when(c[is_tied] | c[is_tied].shift(-1)).then(c[order]))
+    tied = sheet.without_nulls(lambda c: pl.when(c[is_tied] | c[is_tied].shift(-1)).then(c[order]))
 
     def disagrees(c: Reader, name: str) -> pl.Expr:
         at = c[tied].filter(c[rows.vector(name)].gather(c[tied]).is_not_nan())

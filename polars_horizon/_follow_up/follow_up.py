@@ -158,7 +158,7 @@ class FollowUp:
             past = c[self.fate].head(c[self.n_past])
             return pl.when(past == fate).then(positions(past))
 
-        return self.sheet.kept(found)
+        return self.sheet.without_nulls(found)
 
     def _last_at_risk(self, weight: Mass, strata: Vector | None) -> Vector:
         """Whether a subject leaves nobody at risk in its stratum."""

@@ -51,6 +51,8 @@ class Estimator:
             run(replace(self, metrics=self.metrics[k : k + _METRICS_ON_A_SHEET]))
             for k in range(0, len(self.metrics), _METRICS_ON_A_SHEET)
         )
+        if not others:
+            return first
         frames = [first.frame, *(other.frame for other in others)]
         return Table(pl.concat(frames, how="diagonal"), first.vector_names)
 
@@ -97,11 +99,13 @@ class Estimator:
             )
 
         structs = {f"of {name}": together(found) for name, found in zip(names, each, strict=True)}
-        frame = cells.sheet.table(shared | structs).frame
-        frame = frame.unpivot(list(structs), index=~pl.selectors.by_name(structs)).unnest("value")
+        table = cells.sheet.table(shared | structs)
+        index = ~pl.selectors.by_name(structs)
+        frame = table.frame.unpivot(list(structs), index=index).unnest("value")
         vectors = {name for name, v in (shared | each[0]).items() if isinstance(v, Vector)}
         metric = pl.col("variable").str.strip_prefix("of ")
-        return Table(frame.with_columns(metric=metric).drop("variable"), frozenset(vectors))
+        known = table.known and table.known.difference(structs).union(each[0], ["metric"])
+        return Table(frame.with_columns(metric=metric).drop("variable"), frozenset(vectors), known)
 
 
 def _cells_for(metric: Definition, cells: Cells) -> Cells:
@@ -115,6 +119,8 @@ def _fingerprint(scores: pl.Expr) -> pl.Expr:
 
 def concluded(cells: Cells, score: Score) -> tuple[Scalar, Scalar]:
     """The estimate, which is null unless its verdict is "ok", and that verdict."""
+    if not isinstance(score.estimate, Scalar):
+        raise TypeError("A metric's estimate is a Scalar, from `cells.scalar` or `sheet.entry`.")
     usable = cells.weighable if score.needs_masses else cells.scored
     verdict = cells.scalar(
         lambda c: first_of(

@@ -111,7 +111,7 @@ def merged(units: Table) -> Table:
     shared = rows.only_where(overlaps, unit)
     by_unit = rows.vector(lambda c: c[shared].arg_sort())
     ordered = rows.gather(shared, by_unit)
-    starts = rows.kept(
+    starts = rows.without_nulls(
         lambda c: pl.when(c[ordered].ne_missing(c[ordered].shift())).then(positions(c[ordered]))
     )
     distinct = rows.where(overlaps, lambda c: c[ordered].gather(c[starts]), unit)

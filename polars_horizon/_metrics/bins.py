@@ -17,7 +17,7 @@ from .._cells.influence import influence
 from .._cells.ranking import Ranked, as_scores_are, from_key
 from .._censoring.kaplan_meier import kaplan_meier
 from .._vectors.formulas import or_null, positions, ratio
-from .._vectors.groups import Partition
+from .._vectors.groups import GroupTotals
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Score, one
 
@@ -62,7 +62,7 @@ class Bins:
         self._bin = cells.vector(
             lambda c: c[cuts].slice(1, c[cuts].len() - 2).search_sorted(c[score], "right")
         )
-        self._groups = Partition(cells.sheet, self._bin, lambda c: c[cuts].len() - 1)
+        self._groups = GroupTotals(cells.sheet, self._bin, lambda c: c[cuts].len() - 1)
         design = cells.design
         # Under the default censoring model, each bin gets its own curve.
         self.has_own_curves = design.plain_kaplan_meier and not (design.binary or design.by_risk)
@@ -143,7 +143,7 @@ class Bins:
 def _equal_counts(cells: Cells, bins: int) -> Vector:
     """Edges on the scale of the scores. Tied risks go to the bin that the first falls in."""
     people = cells.shared(Ranked, cells.population)
-    keys = cells.sheet.kept(lambda c: pl.when(c[people.mass] > 0).then(c[people.keys]))
+    keys = cells.sheet.without_nulls(lambda c: pl.when(c[people.mass] > 0).then(c[people.keys]))
 
     def firsts(c: Reader) -> pl.Expr:
         """Each bin starts above the subject who fills its share of the weight below it."""

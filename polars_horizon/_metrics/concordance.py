@@ -24,7 +24,7 @@ from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar
 from . import uno_strata
 from .base import Definition, Score, unsupported
-from .pairs import Meetings, all_cases, at_risk_after, past_cases, ranks, won_in_all
+from .pairs import Meetings, all_cases, at_risk_after, past_cases, ranks, won_in_all, yet_to_enter
 
 
 class Pairs(NamedTuple):
@@ -82,11 +82,14 @@ def _later_pairs(cells: Cells, meetings: Meetings) -> Pairs:
             Influence(lambda c: up.risk_sets.by_subject(c, of_partners(c))),
         ]
 
-    plain = up.weight.is_uniform and not cells.design.delayed
-    if plain and not cells.with_influence and cells.design.horizons_per_score <= 2:
-        by_subject = cells.vector(lambda c: up.is_case(c) / c[squared])
-        return Pairs(meetings, weight, influence, won_in_all(cells, by_subject))
-    return Pairs(meetings, weight, influence)
+    if not up.weight.is_uniform or cells.with_influence or cells.design.horizons_per_score > 2:
+        return Pairs(meetings, weight, influence)
+    won = won_in_all(cells, cells.vector(lambda c: up.is_case(c) / c[squared]))
+    if (joins := up.risk_sets.joins) is None:
+        return Pairs(meetings, weight, influence, won)
+    absent = cells.base.shared(yet_to_enter, joins)
+    net = cells.scalar(lambda c: c[won] - weight.dot(c, c[absent.won]))
+    return Pairs(meetings, weight, influence, net)
 
 
 def _competing_pairs(cells: Cells) -> list[Pairs]:

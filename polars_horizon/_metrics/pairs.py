@@ -156,3 +156,18 @@ def at_risk_after(cells: Cells, at: Vector, gone: Vector) -> Meetings:
         low=cells.vector(lambda c: sets.after(c, c[gone])),
         high=cells.vector(lambda c: pl.repeat(c[items].len(), c[at].len())),
     )
+
+
+def yet_to_enter(cells: Cells, joins: Vector) -> Meetings:
+    """Each case by the horizon against those who leave later, but are not yet at risk."""
+    sheet, rank, (at, gone) = cells.sheet, cells.shared(ranks), cells.shared(past_cases)
+    late = cells.vector(lambda c: positions(c[joins]).sort_by(c[joins]).tail((c[joins] > 0).sum()))
+    their_joins = sheet.gather(joins, late)
+    return Meetings(
+        cells,
+        sheet.gather(rank, late),
+        None,
+        query=sheet.gather(rank, at),
+        low=cells.vector(lambda c: c[their_joins].search_sorted(c[gone], "left")),
+        high=cells.vector(lambda c: pl.repeat(c[late].len(), c[at].len())),
+    )

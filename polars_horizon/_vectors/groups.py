@@ -9,7 +9,7 @@ from .sheet import Sheet
 from .values import Formula, Reader, Vector
 
 
-class Partition:
+class GroupTotals:
     """`labels` names each entry's group. Given a `count`, they are numbers below it, and groups
     may be empty; otherwise the groups are the distinct labels in order.
     """

@@ -56,7 +56,9 @@ class Inversions:
             chosen = pl.when(value & bit == digit).then(value)
             return sheet.lists(lambda c: c[state].list.eval(chosen).list.drop_nulls())
 
-        places = sheet.kept(lambda c: pl.when(c[state] & bit == 0).then(positions(c[state])))
+        places = sheet.without_nulls(
+            lambda c: pl.when(c[state] & bit == 0).then(positions(c[state]))
+        )
 
         def ones_before(c: Reader) -> pl.Expr:
             count = positions(c[places])

@@ -89,7 +89,7 @@ class Sheet:
     def gather(self, vector: Vector, at: Vector) -> Vector:
         return self.vector(lambda c: c[vector].gather(c[at]))
 
-    def kept(self, formula: Formula) -> Vector:
+    def without_nulls(self, formula: Formula) -> Vector:
         """A formula's entries that are not null. This is far faster than a filter."""
         c = Reader(_unpacked)
         body = formula(c)

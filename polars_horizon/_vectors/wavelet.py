@@ -106,7 +106,7 @@ def _split(sheet: Sheet, state: _State, bit: int) -> _State:
 
     def moved(weights: Vector) -> Vector:
         def half(zero: int) -> Vector:
-            return sheet.kept(lambda c: pl.when(c[is_zero] == zero).then(c[weights]))
+            return sheet.without_nulls(lambda c: pl.when(c[is_zero] == zero).then(c[weights]))
 
         parts = half(1), half(0)
         return sheet.lists(lambda c: pl.concat_list(c[part] for part in parts))
