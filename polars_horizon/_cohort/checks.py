@@ -21,7 +21,7 @@ _OPTIONS = {"g": "at_time", "stratum": "strata", "covariate": "covariates"}
 def first_problem(people: Subjects) -> Scalar:
     """The first thing wrong with each cohort's subjects, or null."""
     sheet = people.sheet
-    found = [sheet.scalar(lambda c: pl.coalesce(_problems(c, people)))]
+    found = [sheet.scalar(lambda c: pl.coalesce(*_problems(c, people), pl.lit(None, pl.String)))]
     design = people.design
     if "id" in design.subject and not design.long_keys and not design.periodic:
         found.append(_repeated_id(people))

@@ -8,6 +8,7 @@ from .._input.design import Design
 from .._vectors.layout import Layer
 from .._vectors.sheet import Sheet
 from .._vectors.table import Table, aggregate
+from .._vectors.values import Reader
 from .subjects import CASE, Subjects
 
 
@@ -22,30 +23,29 @@ def _gaps(scores: Table, keys: list[str]) -> Table:
 
 
 def added_to(roster: Table, scores: Table, design: Design) -> Table:
-    keys = design.keys_like("by_", "landmark")
+    keys = design.stored_cohort_keys
     return roster.join(_gaps(scores, keys), keys)
 
 
-def lacking(roster: Table, scores: Table, design: Design) -> pl.LazyFrame:
-    """For each model in each cohort, the subjects for which it lacks a risk at some horizon.
+def lacking(roster: Table, scores: Table, design: Design) -> Table:
+    """For each model in each cohort, what a gate needs to know before anyone is dropped.
 
-    They are positions: `gaps` of the `n_eligible`, and `event_gaps` of the `n_events` among those.
+    `gaps` are the positions of those whose risk the model lacks at some horizon, and `dropped` of
+    those whose risk any model lacks. The ineligible have no `weight`, and only cases a `case_time`.
     """
-    people = Subjects.of(roster, design)
+    people = Subjects.of(added_to(roster, scores, design), design)
     fate, vector = people.fate, people.sheet.vector
-    flags = {
-        "counted": vector(lambda c: people.if_eligible(c, c[fate].is_not_null())),
-        "is_event": vector(lambda c: people.if_eligible(c, c[fate] == CASE)),
-    }
-    cohorts = Layer(people.sheet.table(flags), keys=design.cohort_keys)
-    keys = design.keys_like("by_", "landmark") + design.model_keys
-    models = Layer(_gaps(scores, keys), frozenset({"model"}), keys)
-    sheet, gaps = Sheet(models, cohorts), models.vector("gaps")
-    counted, is_event = cohorts.vector("counted"), cohorts.vector("is_event")
+
+    def weight(c: Reader) -> pl.Expr:
+        counts = people.if_eligible(c, c[fate].is_not_null()).cast(pl.Float64)
+        return (counts * c[people["weight"]]).fill_null(0.0) if design.weighted else counts
+
     columns = {
-        "gaps": sheet.vector(lambda c: c[gaps].filter(c[counted].gather(c[gaps])).unique()),
-        "event_gaps": sheet.vector(lambda c: c[gaps].filter(c[is_event].gather(c[gaps])).unique()),
-        "n_eligible": sheet.scalar(lambda c: c[counted].sum()),
-        "n_events": sheet.scalar(lambda c: c[is_event].sum()),
+        "dropped": people["gaps"],
+        "weight": vector(weight),
+        "case_time": vector(
+            lambda c: pl.when(people.if_eligible(c, c[fate] == CASE)).then(c[people.time])
+        ),
     }
-    return sheet.table(columns).frame
+    models = _gaps(scores, design.stored_cohort_keys + design.model_keys)
+    return models.join(people.sheet.table(columns), design.stored_cohort_keys)

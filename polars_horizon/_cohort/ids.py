@@ -33,6 +33,7 @@ def is_hashed(design: Design) -> bool:
 
 def example(ids: pl.Expr, design: Design, bad: pl.Expr) -> pl.Expr:
     if is_hashed(design):
+        # Messages about hashed ids quote none, and need only a value that is not null.
         return pl.when(bad.any()).then(text("the same"))
     return as_string(ids.filter(bad), _dtype(design)).fill_null("null").min()
 

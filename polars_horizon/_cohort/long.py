@@ -1,7 +1,7 @@
 """Long rows, in which each subject recurs for every model, horizon and repeat.
 
-A row's fingerprint is a 64-bit hash of its cohort and of all that it says about its subject. The
-first row with each fingerprint goes to the cohort's roster, where an id that occurs twice shows
+A row's digest is a 64-bit hash of its cohort and of all that it says about its subject. The
+first row with each digest goes to the cohort's roster, where an id that occurs twice shows
 rows that disagree. A block holds exactly the roster's subjects if the hashes of their ids have
 the same sum, and then sorting both by id lines them up.
 """
@@ -54,7 +54,7 @@ def read_long(
     fixed_order: bool,
 ) -> Reading:
     """`beside` are more aggregates for each block, among them its `block_problem`."""
-    keys = design.keys_like("by_", "landmark")
+    keys = design.stored_cohort_keys
     if not design.paired:
         # Subjects that agree in every respect are interchangeable, so their rank serves as an id.
         rank = pl.int_range(pl.len()).over(list(design.keys), order_by=[*design.subject, *scores])
@@ -73,10 +73,10 @@ def read_long(
         grouped = _by_period(groups, design, scores).cache()
         columns |= {"key": member.field("id"), "scored_at": member.field("scored_at")}
     else:
-        # Only the codes of text cannot be worked out again.
+        # The key of a text id is a code that depends on the order of the rows, so it is kept.
         stored = ["key"] if design.paired and design.subject["id"].dtype == pl.String else []
         rows = rows.with_columns(key=key_of(pl.col("id")))
-        grouped = groups = _by_fingerprint(rows, design, scores, stored, beside).cache()
+        grouped = groups = _by_digest(rows, design, scores, stored, beside).cache()
         columns |= {name: member.field(name) for name in stored}
 
     blocks = grouped.drop("new")
@@ -87,12 +87,12 @@ def read_long(
     return Reading(roster, _aligned(Table(blocks), roster, design, scores), groups)
 
 
-def _by_fingerprint(
+def _by_digest(
     rows: pl.LazyFrame, design: Design, scores: list[str], stored: list[str], beside: list[pl.Expr]
 ) -> pl.LazyFrame:
     """Each block's `entries` and their checksum, and the subjects that are `new` to the roster."""
     facts = [name for name in design.subject if name != "id"]
-    hashed = ["key", *facts, *design.keys_like("by_", "landmark")]
+    hashed = ["key", *facts, *design.stored_cohort_keys]
     hashes = (pl.col(name).hash(k) for k, name in enumerate(hashed))
     is_new = reduce(operator.xor, hashes).is_first_distinct()
     rows = rows.with_columns(new=pl.when(is_new).then(pl.struct("id", *stored, *facts)))
@@ -104,7 +104,7 @@ def _by_fingerprint(
 
 
 def _by_period(groups: pl.LazyFrame, design: Design, scores: list[str]) -> pl.LazyFrame:
-    """The same, where each block offers its own start for every subject."""
+    """As `_by_digest`, for a log with `every`. Each block has its own start for a subject."""
     table = periods.one_row_each(groups, design, design.subject, scores)
     blocks = Layer(table, keys=list(design.keys))
     sheet, key = Sheet(blocks), blocks.vector("id")
@@ -127,7 +127,7 @@ def _roster(met: Table, columns: dict[str, pl.Expr], blocks: pl.LazyFrame, desig
     It raises at once if a cohort's blocks are far from alike. Lining up such blocks could exhaust
     the memory before any later check had its turn.
     """
-    keys = design.keys_like("by_", "landmark")
+    keys = design.stored_cohort_keys
     cohorts = Layer(met.join(_summary(blocks, design), keys), keys=keys)
     sheet = Sheet(cohorts)
     found = {name: sheet.mapped(cohorts.vector("new"), value) for name, value in columns.items()}
@@ -159,7 +159,7 @@ def _stays(c: Reader, people: dict[str, Vector], design: Design) -> pl.Expr:
 
 def _summary(blocks: pl.LazyFrame, design: Design) -> Table:
     """For each cohort, `n_rows`, the `usual` and `largest` block, `checksums` and any `swap`."""
-    keys = design.keys_like("by_", "landmark")
+    keys = design.stored_cohort_keys
     sizes = blocks.select(*keys, "block_checksum", size=pl.col("entries").list.len())
     summary = [pl.mean("size").alias("usual"), pl.max("size").alias("largest")]
     summary.append(pl.col("size").cast(pl.Int64).sum().alias("n_rows"))
@@ -242,7 +242,7 @@ def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) ->
         load = pl.col("entries").list.len() * len(scores) * design.work_per_score
         blocks = blocks.in_batches(load)
     block = Layer(blocks, frozenset({"block"}), list(design.keys))
-    cohort = Layer(roster, keys=design.keys_like("by_", "landmark"))
+    cohort = Layer(roster, keys=design.stored_cohort_keys)
     sheet = Sheet(block, cohort)
 
     def entries(name: str) -> Vector:

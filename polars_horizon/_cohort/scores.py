@@ -18,7 +18,6 @@ from .._vectors.values import Columns, Reader, Scalar, Value, Vector
 from . import checks, rounding, subjects
 from .long import FILL_OR_SKIP
 from .read import values
-from .rounding import PRECISIONS as PRECISIONS
 
 EXACT_INTEGERS = 2.0**53
 
@@ -136,7 +135,8 @@ def checked(sheet: Sheet, given: Columns, values: Vector, design: Design) -> dic
             sheet.scalar(is_outside), lambda c: c[values].clip(0, 1), values
         )
     if has_survival:
-        score = sheet.vector(lambda c: c[bounded] * (1 - 2 * c[offset]))
+        sign = sheet.scalar(lambda c: pl.when(c[offset] == 1).then(-1.0).otherwise(1.0))
+        score = sheet.vector(lambda c: c[bounded] * c[sign])
     return {
         "score": score,
         "score_problem": sheet.scalar(lambda c: pl.coalesce(_problems(c, given, summary, design))),

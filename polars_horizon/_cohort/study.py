@@ -27,7 +27,7 @@ class Study:
     cohorts: Table
     scores: Table
     horizons: Table  # the values of a horizon column in each cohort
-    lacking: pl.LazyFrame | None = None  # what each model lacked, if subjects are dropped
+    lacking: Table | None = None  # what each model lacked, if subjects are dropped
 
 
 def assemble(frame: Frame, design: Design, *, for_resampling: bool = False) -> Study:

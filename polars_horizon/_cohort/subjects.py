@@ -219,7 +219,8 @@ def _counts(people: Subjects, order: Vector) -> dict[str, Scalar]:
 def time_key(time: pl.Expr, fate: pl.Expr, design: Design) -> pl.Expr:
     """Integers that sort as (time, fate) does, far faster than a sort on two keys."""
     if design.competing:
-        return time.rank("dense").cast(pl.Int64) * 3 + (fate + 2) % 3
+        among_ties = pl.when(fate == CENSORED).then(COMPETING + 1).otherwise(fate)
+        return time.rank("dense").cast(pl.Int64) * 4 + among_ties
     return exit_key(time, fate == CENSORED)
 
 

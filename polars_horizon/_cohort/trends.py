@@ -101,4 +101,4 @@ def across_blocks(blocks: pl.LazyFrame, design: Design) -> pl.LazyFrame | None:
         return (last - first).list.agg(_reversed(p, entry))
 
     found = _problems((p, is_reversed(name, p)) for name, p in judged.items())
-    return ends.select(*design.keys_like("by_", "landmark"), swap=pl.coalesce(found))
+    return ends.select(*design.stored_cohort_keys, swap=pl.coalesce(found))

@@ -128,6 +128,7 @@ def averaged(estimates: Estimates, weighting: Weighting, *, durations: bool) -> 
         estimate=mean,
         verdict=first_of({"no_cases": no_events, "incomplete": mean.is_null()}),
         n_horizons=(WEIGHT > 0).sum().cast(pl.Int64),
+        grid=_AT.filter(WEIGHT > 0).hash().bitwise_xor(),
         start=pl.col("start").min(),
         end=pl.col("end").min(),
     )

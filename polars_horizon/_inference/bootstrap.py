@@ -86,12 +86,12 @@ def draws(
         size = int(parts["scores"]["score"].list.len().sum()) * design.work_per_score
         n = int(parts["cohorts"]["n"].sum())
         load = size / max(n, 1)  # scores to a subject
-        step = max(_BATCH_SCORES // max(size, _LEAST_LOAD * n, 1), 1)
+        per_batch = max(_BATCH_SCORES // max(size, _LEAST_LOAD * n, 1), 1)
         units = numbered(held, linked, waits=all(m.needs_outcome for m in estimator.metrics))
         results = []
         with progress("Bootstrap", options.replicates) as advance:
-            for first in range(0, options.replicates, step):
-                batch = range(first, min(first + step, options.replicates))
+            for first in range(0, options.replicates, per_batch):
+                batch = range(first, min(first + per_batch, options.replicates))
                 drawn = times_drawn(units, design.cohort_keys, batch, options.seed)
                 counts = Table(drawn.lazy()).in_batches(pl.col("count").list.len() * load)
                 estimates = estimator.replicates(held, counts).frame

@@ -19,6 +19,7 @@ from .._vectors.formulas import first_of, first_verdict
 from .._vectors.table import Table, join, over
 from . import freedom
 from .combine import Estimates
+from .facts import COUNTS
 from .spread import SPREAD
 from .units import in_label_order, merged
 
@@ -35,8 +36,7 @@ _OF_A_PAIR: dict[str, Callable[..., pl.Expr]] = {
     "noise": pl.sum_horizontal,
     "bias": lambda ours, theirs: pl.col(ours) - pl.col(theirs),
 }
-_COMPARED = ["estimate", "verdict", "spread", "fingerprint", *_OF_A_PAIR]
-_COUNTED = ["n", "n_cases", "n_controls", "n_dropped", "n_immature"]
+_COMPARED = ["estimate", "verdict", "spread", "fingerprint", "grid", *_OF_A_PAIR]
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,6 +192,14 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
     on = [*shared, "reference_side_rank"]
     paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
 
+    if "grid" in compared and (contrast.every_row or not contrast.across):
+        # A side that lacks the hardest horizons must not have the better average for it.
+        differs = pl.col("grid") != pl.col("reference_grid")
+        differs &= _ESTIMATE.is_not_null() & pl.col("reference_estimate").is_not_null()
+        paired = paired.with_columns(
+            estimate=pl.when(~differs.fill_null(False)).then(_ESTIMATE),
+            verdict=first_of({"incomplete": differs}, unless=_VERDICT),
+        )
     paired = paired.with_columns(**_difference(estimates, contrast, compared))
     if "spread" in table:
         other = pl.coalesce("reference_spread", "spread")
@@ -279,7 +287,7 @@ def _with_absent_sides(
     )
     keys = [*shared, *contrast.sides]
     absent = join(wanted, sides.select(keys), keys, how="anti").with_columns(
-        **{name: pl.lit(0, pl.Int64) for name in differences.columns if name in _COUNTED},
+        **{name: pl.lit(0, pl.Int64) for name in differences.columns if name in COUNTS},
         spread=pl.lit([], pl.List(pl.Float64)),
         verdict=pl.lit("incomplete"),
         at_fault=True,

@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+COUNTS = ("n", "n_cases", "n_controls", "n_dropped", "n_immature")
 WEIGHT = pl.col("weight")
 Rule = Callable[[pl.Expr], pl.Expr]
 
@@ -39,6 +40,11 @@ def _mean(fact: pl.Expr) -> pl.Expr:
     return ((fact * WEIGHT).filter(known).sum() / WEIGHT.filter(known).sum()).fill_nan(None)
 
 
+def _larger_mean(fact: pl.Expr) -> pl.Expr:
+    """With weights or without, since a cohort that loses subjects may lose weight too."""
+    return pl.max_horizontal(_mean(fact), fact.mean())
+
+
 def _typical(fact: pl.Expr) -> pl.Expr:
     return fact.mean().round().cast(pl.Int64)
 
@@ -56,9 +62,10 @@ _RULES: dict[tuple[str, ...], tuple[Rule, Rule]] = {
     ("step",): (_mean, _in_one_term),
     ("df",): (_least, pl.Expr.max),
     ("tau", "i2", "missing_information", "lean", "bias", "cluster_size"): (_mean, _mean),
-    ("n_wanted", "n_lacking", "events_wanted", "events_lacking"): (pl.Expr.sum, pl.Expr.sum),
-    ("problem", "n_imputations", "horizon_at", "incidence"): (pl.Expr.min, pl.Expr.min),
-    ("n_horizons", "n_cohorts", "n_left_out"): (pl.Expr.max, pl.Expr.max),
+    ("cases_wanted", "cases_lost"): (pl.Expr.max, pl.Expr.sum),
+    ("share_lost",): (pl.Expr.max, _larger_mean),
+    ("problem", "n_imputations", "incidence"): (pl.Expr.min, pl.Expr.min),
+    ("horizon_at", "n_horizons", "n_cohorts", "n_left_out"): (pl.Expr.max, pl.Expr.max),
     ("magnitude", "differs", "at_fault", "unstable"): (pl.Expr.max, pl.Expr.max),
 }
 

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import polars as pl
 
 from .._base.errors import HorizonError, guard, problem
-from .._cohort.study import Study
 from .._metrics.base import Definition
 from .._vectors.formulas import first_of, first_verdict
-from .._vectors.table import join
+from . import student, unscored
 from .combine import Estimates
-from .contrasts import Contrast
 from .intervals import FEW
+from .spread import Replicates
 
 
 def direction(metrics: Sequence[Definition], purpose: str) -> pl.Expr:
@@ -66,54 +64,32 @@ def check_coverage(share: Any) -> None:
         )
 
 
-def with_coverage(differences: Estimates, study: Study, contrast: Contrast) -> Estimates:
-    """Count the reference's subjects and events, and those for which each side lacks a risk."""
-    if study.lacking is None:
-        return differences
-    design, lacking = study.design, study.lacking.cache()
-    keys = [*design.cohort_keys, *design.model_keys]
-    gaps = pl.col("gaps", "event_gaps")
-    if contrast.across:
-        # Each side has its own subjects, and answers for all of them.
-        lacking = lacking.with_columns(gaps.list.head(0).name.prefix("excused_"))
-    else:
-        standard = lacking.filter(contrast.is_reference())
-        excused = standard.select(*design.cohort_keys, gaps.name.prefix("excused_"))
-        lacking = join(lacking, excused, design.cohort_keys)
-    counts = lacking.select(
-        *keys,
-        n_wanted=pl.col("n_eligible") - pl.col("excused_gaps").list.len(),
-        n_lacking=pl.col("gaps").list.set_difference("excused_gaps").list.len(),
-        events_wanted=pl.col("n_events") - pl.col("excused_event_gaps").list.len(),
-        events_lacking=pl.col("event_gaps").list.set_difference("excused_event_gaps").list.len(),
-    )
-    table = differences.table.pipe(
-        lambda rows: join(rows, counts, keys, how="left", build_side="force_right")
-    )
-    absent = (pl.col("n_lacking") == pl.col("n_wanted")) & (pl.col("n_wanted") > 0)
-    table = table.with_columns(at_fault=pl.col("at_fault") | absent.fill_null(False))
-    return replace(differences, table=table)
-
-
-def with_decision(differences: Estimates, margin: float, min_coverage: float) -> Estimates:
+def with_decision(
+    differences: Estimates, margin: float, min_coverage: float, level: float
+) -> Estimates:
     """Add `decision` and `passes`."""
     columns, vetoes = differences.columns, {}
-    if "n_wanted" in columns:
-        allowed = 1 - min_coverage + 1e-12
-        # Where events are rare, a model could lose nearly all of them within its allowance.
-        vetoes["low_coverage"] = (pl.col("n_lacking") > allowed * pl.col("n_wanted")) | (
-            pl.col("events_lacking") > 2 * (allowed * pl.col("events_wanted") + 1)
-        )
+    if "share_lost" in columns:
+        vetoes["low_coverage"] = unscored.is_too_much(min_coverage)
     vetoes["incomplete"] = pl.col("at_fault") & pl.col("estimate").is_finite()
     veto = first_of(vetoes)
 
     sign = direction(differences.metrics, "A gate")
     ends = [pl.col("lower") * sign, pl.col("upper") * sign]
+    form = differences.form
+    if isinstance(form, Replicates) and (form.count + 1) * (1 - level) < 2:
+        # So few replicates have no percentile that far out, and t has to stand in.
+        reach = student.quantile(level, pl.lit(form.count - 1.0)) * pl.col("se")
+        ends += [
+            pl.when(ends[0].is_not_null()).then(pl.col("estimate") * sign + side * reach)
+            for side in (-1, 1)
+        ]
     worst, best = pl.min_horizontal(ends), pl.max_horizontal(ends)
     identical = pl.lit(False)
     if "differs" in columns:
-        # Two perfect scores on a handful of events have no variance either.
-        same_ranks = (pl.col("se") == 0) & (pl.col("fewest") >= FEW) & pl.col("step").is_null()
+        # Models that rank alike have no variance, but nor have two perfect scores on a few events.
+        jumps = differences.is_metric(lambda metric: metric.jumps)
+        same_ranks = (pl.col("se") == 0) & (pl.col("fewest") >= FEW) & ~jumps
         identical = (pl.col("estimate") == 0) & (~pl.col("differs") | same_ranks)
     decision = pl.coalesce(
         pl.when(veto != "ok").then(pl.lit("inconclusive")),

@@ -16,8 +16,8 @@ from . import student
 from .bootstrap import Bootstrap
 from .combine import Estimates
 
-FEW = 20  # events. The allowance for having fewer is made in full from half of this down.
-UNSEEN = 2  # events
+FEW = 20  # Intervals widen below this many events, and in full below half as many.
+UNSEEN = 2  # They then have the variance of this many more events.
 
 _ESTIMATE, _SE, _DF, _STEP = pl.col("estimate"), pl.col("se"), pl.col("df"), pl.col("step")
 _VERDICT = pl.col("verdict")
@@ -54,9 +54,9 @@ SLOPE = _by_scale(_ESTIMATE * (1 - _ESTIMATE), _ESTIMATE, pl.lit(1.0))
 AT_BOUNDARY = SLOPE <= 0
 
 
-def on_scale(margin: pl.Expr, side: int) -> pl.Expr:
-    """The limit below (-1) or above (1) the estimate. `margin` is in the estimate's own units."""
-    return from_scale(to_scale(_ESTIMATE) + side * margin / SLOPE)
+def on_scale(reach: pl.Expr, side: int) -> pl.Expr:
+    """The limit below (-1) or above (1) the estimate. `reach` is in the estimate's own units."""
+    return from_scale(to_scale(_ESTIMATE) + side * reach / SLOPE)
 
 
 def with_intervals(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
@@ -108,7 +108,7 @@ def _allowing_for_few_events(estimates: Estimates, given: list[str]) -> Estimate
     # The scale of a count already makes the allowance, apart from at its boundary.
     is_count = estimates.is_metric(lambda m: m.is_count and not estimates.differences)
     jumps = estimates.is_metric(lambda m: m.jumps)
-    # Only subjects on the right side of a threshold count there, and the variance shows how many.
+    # At a threshold, only some subjects move the estimate. Its variance shows how many.
     events = pl.when(jumps & _STEP.is_not_null()).then((_SE / _STEP) ** 2).otherwise("fewest")
     estimates = estimates.with_columns(
         unseen=pl.when(~is_count).then(UNSEEN * _sparseness(events) * _STEP**2).fill_null(0.0),

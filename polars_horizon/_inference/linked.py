@@ -35,14 +35,17 @@ def separated(
     by = source.keys("by", options.get("by"))
     items: Any = given if isinstance(given, list | tuple) else [given]
     for item in items:
-        known = [column.name for column in by] + ["landmark"] * (landmark is not None)
+        known = [column.name for column in by]
+        if landmark is not None:
+            known.append("landmark")
         if isinstance(item, str) and item in known:
             names.append(item)
         else:
             for column in source.keys(option, item):
                 names.append(column.name)
                 is_landmark = isinstance(landmark, str) and landmark == column.name
-                by += [column] * (not is_landmark and column.name not in (c.name for c in by))
+                if not is_landmark and column.name not in (c.name for c in by):
+                    by.append(column)
     if not names:
         raise HorizonError("no_columns", "`{which}` names no column. Name one.", which=option)
     options = {**options, "by": _expressions(by)}

@@ -13,7 +13,8 @@ from .combine import N_TERMS, Estimates, combine, equal_weights
 
 def mean_of_cohorts(estimates: Estimates, along: Sequence[str], **own: pl.Expr) -> Estimates:
     if "spread" in estimates.table:
-        # A cohort with two cases counts as much as any, and its variance is hardly known.
+        # A cohort with two cases counts as much as any, and its variance is hardly known. So the
+        # mean has at most twice the harmonic mean of their degrees of freedom, found by simulation.
         jumps = estimates.is_metric(lambda metric: metric.jumps)
         df = pl.min_horizontal("basis", pl.when(jumps).then("size")) - 1
         own["most_basis"] = 1 + 2 / (1 / df.clip(0.25)).mean()

@@ -48,6 +48,10 @@ def random_effects(
             value=_ESTIMATE - pl.col("bias").fill_null(0.0), variance=_by_size(keys, used)
         )
     table = each.table.with_columns(used=used)
+    if estimates.differences:
+        # A gate must not pass by leaving out a cohort in which the sides differ.
+        ignored = (~used & (_ESTIMATE != 0)).fill_null(False)
+        table = table.with_columns(at_fault=pl.col("at_fault") | ignored)
     table = table.select(
         *dict.fromkeys([*carried, "used", "value", "variance", "on_logit", "on_log"])
     )
@@ -70,7 +74,7 @@ def random_effects(
         df=used.sum() - 1.0,
         within_se=(1 / pl.col("variance")).filter(used).sum() ** -0.5,
         bias=pl.lit(None, pl.Float64),
-        unbiased=pl.col("bias").is_not_null().any(),
+        is_corrected=pl.col("bias").is_not_null().any(),
         # Identical models differ by exactly 0 in every cohort, and so they do overall.
         zero=pl.when(((_ESTIMATE == 0) & (_SE == 0)).fill_null(False).all()).then(0.0),
         **{name: pl.col(name).max() for name in (*_FIT[1:], "on_logit", "on_log")},
@@ -95,7 +99,7 @@ def _with_safe_error(fit: Estimates, level: float) -> Estimates:
     )
     # Taking off a known bias leaves little of it, unless cohorts have only a few events each.
     k = pl.col("n_cohorts")
-    left = pl.when("unbiased").then((4 * k / pl.col("fewest")).clip(upper_bound=1)).otherwise(1)
+    left = pl.when("is_corrected").then((4 * k / pl.col("fewest")).clip(upper_bound=1)).otherwise(1)
     for_bias = pl.when(k > 1).then(allowance_for_bias(k) * left * pl.col("within_se"))
     return fit.with_columns(
         estimate=pl.coalesce(_ESTIMATE, "zero"),
@@ -116,9 +120,9 @@ def with_prediction(estimates: Estimates, level: float) -> Estimates:
     k = pl.col("n_cohorts")
     new_cohort = (_SE**2 + (pl.col("tau") * SLOPE) ** 2).sqrt()
     given = (k > 2) & pl.col("lower").is_not_null()
-    margin = pl.when(~AT_BOUNDARY).then(student.quantile(level, k - 2.0) * new_cohort)
+    reach = pl.when(~AT_BOUNDARY).then(student.quantile(level, k - 2.0) * new_cohort)
     return estimates.with_columns(
-        prediction_lower=pl.when(given).then(pl.min_horizontal(on_scale(margin, -1), "lower")),
-        prediction_upper=pl.when(given).then(pl.max_horizontal(on_scale(margin, 1), "upper")),
+        prediction_lower=pl.when(given).then(pl.min_horizontal(on_scale(reach, -1), "lower")),
+        prediction_upper=pl.when(given).then(pl.max_horizontal(on_scale(reach, 1), "upper")),
         verdict=first_of({"few_cohorts": k < 3}, unless=_VERDICT),
     )

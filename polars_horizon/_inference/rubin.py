@@ -81,10 +81,10 @@ def _with_rubins_spread(estimates: Estimates, along: Sequence[str]) -> Estimates
     keys, value = estimates.keys_without(along), pl.col("value")
     m = pl.len().over(keys)
     table = estimates.table.with_columns(
-        within=pl.col("per_scale") * m.sqrt(),
+        factor=pl.col("per_scale") * m.sqrt(),
         distance=(value - value.mean().over(keys)) * (m * (m + 1) / (m - 1)).sqrt(),
     )
-    own = estimates.form.deviations() * pl.col("within")
+    own = estimates.form.deviations() * pl.col("factor")
     # A metric without influence values has none afterwards either.
     spread = emptied(own.list.concat("distance"), unless=SPREAD.list.len() > 0)
     imputation = pl.struct(along).hash()

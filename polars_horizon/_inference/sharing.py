@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._base.errors import problem
+from .._cohort.checks import null_key
 from .._cohort.study import Study
 from .._input.columns import as_string
 from .._vectors.table import Table, aggregate, emptied, over
@@ -83,9 +84,7 @@ def no_imputation_zero(study: Study, key: str) -> pl.LazyFrame:
         "data. Leave out those rows or, if 0 is a completed data set, number them from 1.",
         column=column.name,
     )
-    unnumbered = problem(
-        "null_key", "Column {column!r} has a null. Fill it in.", column=column.name
-    )
+    unnumbered = null_key(column.name)
     is_zero = as_string(pl.col(key), column.dtype).cast(pl.Float64, strict=False) == 0
     found = pl.when(is_zero).then(fault).when(pl.col(key).is_null()).then(unnumbered)
     return study.cohorts.frame.select(problem=found)

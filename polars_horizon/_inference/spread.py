@@ -85,7 +85,7 @@ class Replicates(Spread):
         return SPREAD.list.eval(((_ENTRY - valid.mean()) / (valid.len() - 1).sqrt()).fill_nan(0.0))
 
     def labels(self, units: pl.Expr) -> pl.Expr:
-        return pl.int_ranges(units.list.len() * 0, self.count).list.eval(_ENTRY.hash())
+        return pl.lit(pl.Series(range(self.count)).hash().implode()).first()
 
     def stretched(self, factor: pl.Expr) -> pl.Expr:
         return (SPREAD - _ESTIMATE) * factor + _ESTIMATE

@@ -28,7 +28,8 @@ def p_value(t: pl.Expr, df: pl.Expr) -> pl.Expr:
     # Only rows with finite degrees of freedom pay for the integral.
     logs = emptied(pl.lit(_SCALES) * (t**2 / df), unless=df.is_finite())
     terms = (logs.list.eval(pl.element().log1p()) * (-df / 2)).list.eval(pl.element().exp())
-    weights = pl.lit(_WEIGHTS).list.head(df.is_finite() * len(_WEIGHTS))
+    # Polars 2.0 empties a literal list in every row or none, so each row gets its own.
+    weights = emptied(pl.lit(_WEIGHTS) * df.clip(1, 1), unless=df.is_finite())
     integral = (terms * weights).list.sum().clip(upper_bound=1)
     return pl.when(df.is_finite()).then(integral).otherwise((t.abs() / math.sqrt(2)).erfc())
 

@@ -96,7 +96,8 @@ def with_overlap(units: Table) -> Table:
         return labels.list.n_unique() < labels.list.len()
 
     # Where cohorts share many units, a few of the labels are enough to show it.
-    few = pl.col("unit").list.eval(pl.when(pl.element() < 2**58).then(pl.element()))
+    one_in_64 = 2**64 // 64
+    few = pl.col("unit").list.eval(pl.when(pl.element() < one_in_64).then(pl.element()))
     units = units.with_lists(few=few.list.drop_nulls()).with_columns(
         overlaps=repeats(pl.col("few"))
     )

@@ -91,6 +91,11 @@ class Design:
         return [*keys, "landmark"] if self.has_landmark else keys
 
     @property
+    def stored_cohort_keys(self) -> list[str]:
+        """Those of the cohort's keys that the data holds, which listed landmarks are not."""
+        return self.keys_like("by_", "landmark")
+
+    @property
     def long_keys(self) -> list[str]:
         """The keys along which a subject's rows repeat."""
         return self.keys_like("model_", "horizon", "repeat")

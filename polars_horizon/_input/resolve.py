@@ -242,8 +242,9 @@ def _listed_horizons(
             "Name models with strings.",
             value=named[0],
         )
-    listed = horizon if isinstance(horizon, list) else named and clock.moments("horizon", named)
-    return sorted(listed, key=clock.number)
+    if isinstance(horizon, list):
+        return sorted(horizon, key=clock.number)
+    return sorted(clock.moments("horizon", named), key=clock.number) if named else []
 
 
 def _stated_horizon(design: Design, source: Source) -> Column | None:

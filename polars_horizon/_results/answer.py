@@ -20,6 +20,7 @@ from .._inference.pipeline import estimated, studied
 from .._inference.pooling import pooled
 from .._inference.pools import Folds, Imputations, Mean, RandomEffects
 from .._inference.random_effects import with_prediction
+from .._inference.unscored import with_unscored
 from .._input.columns import Frame
 from .._input.design import Design
 from .._input.risk import Risk
@@ -33,14 +34,7 @@ from .question import SHORTLIST, Question, Roles, resolved
 def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) -> pl.LazyFrame:
     design, roles = resolved(frame, risk, options, question)
     study = study_for(frame, design, question, roles)
-    # A gate, a leaderboard and a count of discordant subjects need to know identical models.
-    asks = question.margin is not None or (
-        question.differences and any(m.jumps for m in question.metrics)
-    )
-    fingerprinted = question.ci is not None and (
-        question.ranked or (asks and question.across is None)
-    )
-    estimator = Estimator(question.metrics, fingerprinted=fingerprinted)
+    estimator = Estimator(question.metrics, fingerprinted=question.tells_identical_models)
     estimates = inferred(study, estimator, question, roles)
 
     when = design.horizon_keys if question.average is None else AVERAGE_KEYS
@@ -52,8 +46,9 @@ def answer(frame: Frame, risk: Risk, options: Vocabulary, question: Question) ->
         estimates = with_band(
             estimates, [key for key in keys if key not in along], level_of(question.ci)
         )
-    if question.margin is not None:
-        estimates = gate.with_decision(estimates, question.margin, question.min_coverage)
+    if question.margin is not None and question.ci is not None:
+        level = level_of(question.ci)
+        estimates = gate.with_decision(estimates, question.margin, question.min_coverage, level)
 
     values = [name for name in values_of(estimates, question) if name not in keys]
     notes = {metric.name: metric.notes() for metric in question.metrics}
@@ -123,7 +118,7 @@ def inferred(study: Study, estimator: Estimator, question: Question, roles: Role
     if roles.contrast is not None:
         estimates = contrasts(estimates, roles.contrast)
         if question.margin is not None:
-            estimates = gate.with_coverage(estimates, study, roles.contrast)
+            estimates = with_unscored(estimates, study, roles.contrast)
     if question.average is not None and question.ranked:
         estimates = alike(estimates, among=estimates.models)
     for (pool, keys), keeps_spread in zip(roles.pooled, needs_spread, strict=False):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-COUNTS = ("n", "n_cases", "n_controls", "n_dropped", "n_immature")
+from .._inference.facts import COUNTS as COUNTS
+
 INTERVAL = ("se", "lower", "upper")
 BAND = ("band_lower", "band_upper")
 PREDICTION = ("prediction_lower", "prediction_upper")

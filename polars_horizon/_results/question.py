@@ -18,7 +18,7 @@ from .._inference.pools import Folds, Imputations, Mean, Pool, Pools, RandomEffe
 from .._inference.weightings import Weighting
 from .._input.columns import Frame, IntoColumns, Source
 from .._input.design import Design
-from .._input.refusals import refuse_imputations, require_pairing
+from .._input.refusals import refuse_imputations, require_models, require_pairing
 from .._input.resolve import resolve
 from .._input.risk import Risk
 from .._input.vocabulary import Vocabulary
@@ -47,6 +47,14 @@ class Question:
     min_coverage: float = MIN_COVERAGE
     # For `leaderboard`.
     ranked: bool = False
+
+    @property
+    def tells_identical_models(self) -> bool:
+        """A gate and a leaderboard have to, and so does a difference at a threshold."""
+        if self.ci is None or self.across is not None:
+            return False
+        at_threshold = self.differences and any(metric.jumps for metric in self.metrics)
+        return self.ranked or self.margin is not None or at_threshold
 
     @property
     def over_horizons(self) -> bool:
@@ -127,6 +135,8 @@ def resolved(
     if question.ranked:
         check_limit("models on a leaderboard", n_listed, SHORTLIST)
 
+    if question.ranked or (question.differences and not across):
+        require_models(design, "`leaderboard`" if question.ranked else "`compare`")
     contrast = None
     if question.differences:
         contrast = contrast_of(design, across, question.reference)

@@ -206,3 +206,8 @@ def test_a_null_start_is_named(cause):
     with refused("^`time` column 'entered' has a null"):
         data.horizon.auc(horizon="5d", **options)
     assert data.horizon.auc(horizon="5d", missing="drop", **options)["estimate"].item() == 1
+
+
+def test_dropping_from_a_frame_that_has_nothing_else_to_check():
+    data = pl.DataFrame({"outcome": [True, False, True], "risk": [0.9, 0.1, None]})
+    assert data.horizon.auc(missing="drop").select("estimate", "n_dropped").row(0) == (1, 1)

@@ -134,3 +134,48 @@ def test_no_damage_to_a_poor_candidate_lets_it_pass(events, metric, more, missin
         return
     assert found.height == (10 if "by" in more else 1)
     assert not found["passes"].all()
+
+
+def test_the_cases_that_count_are_those_by_the_horizon():
+    data = ph.simulate(4000, models={"old": 0, "new": 3}, horizons=[0.2])
+    is_missed = (pl.col("time") <= 0.2) & pl.col("event") & (RISK.quantile(0.9) > RISK)
+    found = gate(spoilt(data, is_missed, None), "auc", missing="drop")
+    assert found["n_dropped"].item() < 0.05 * 4000
+    assert found.select("status", "passes").row(0) == ("low_coverage", False)
+
+
+def test_coverage_counts_what_the_result_counts():
+    heavy = pl.col("id") < 100
+    data = spoilt(GOOD, heavy, None).with_columns(w=1 + 50 * heavy, group=pl.col("id") < 120)
+    assert gate(data, missing="drop")["passes"].item()
+    for more in ({"weight": "w"}, {"pool": ph.Mean("group")}):
+        assert gate(data, missing="drop", **more)["status"].item() == "low_coverage"
+
+
+def test_no_candidate_passes_on_the_few_subjects_that_another_leaves():
+    data = spoilt(study(new=0.05, other=0.05), pl.col("id") >= 300, None)
+    assert gate(data, missing="drop")["status"].to_list() == ["low_coverage"] * 2
+
+
+@pytest.mark.parametrize("across", [None, "model"])
+def test_an_average_over_other_horizons_does_not_pass(across):
+    data = ph.simulate(1000, models={"old": 0, "new": 0.1}, horizons=[1, 2, 4, 5])
+    data = data.filter((pl.col("id") < 500) == IS_NEW) if across else data
+    options = {"average": ph.Uniform(), "across": across, "margin": 1}
+    assert gate(data, "brier", **options)["passes"].item()
+    other_grid = data.remove(pl.col("horizon") == pl.when(IS_NEW).then(4).otherwise(2))
+    assert gate(other_grid, "brier", **options).select("status", "passes").rows() == [
+        ("incomplete", False)
+    ]
+
+
+def test_the_textbook_pool_cannot_leave_out_where_a_candidate_is_worst():
+    separated = pl.when(IS_NEW).then(0.5).otherwise(pl.col("outcome"))
+    data = GOOD.with_columns(risk=pl.when(pl.col("site") < 5).then(separated).otherwise(RISK))
+    assert not gate(data, "auc", pool=ph.RandomEffects("site", "inverse_variance"))["passes"].item()
+
+
+def test_two_replicates_decide_nothing():
+    found = gate(study(300, new=1), "auc", margin=0.1, ci=ph.Bootstrap(replicates=2))
+    assert found["lower"].item() > -0.1
+    assert not found["passes"].item()
