@@ -15,7 +15,6 @@ from .._cells.cells import Cells, Influence
 from .._cells.labels import Group
 from .._cells.ranking import Ranked, as_scores_are, from_key, key
 from .._cells.sizes import Sizes
-from .._vectors.formulas import share
 from .._vectors.values import Formula, Reader, Scalar, Vector
 from .base import Score
 
@@ -166,10 +165,10 @@ class Measure(NamedTuple):
 
     def estimate(self, table: Confusion) -> Scalar:
         def value(c: Reader) -> pl.Expr:
-            gain, scale = table.total(c, self.gain), self._scale(c, table)
+            gain = table.total(c, self.gain)
             if self.harm:
-                return (gain - table.total(c, self.harm) * self._odds(c, table)) / scale
-            return share(gain, scale)
+                gain -= table.total(c, self.harm) * self._odds(c, table)
+            return gain / self._scale(c, table)
 
         return table.cells.scalar(value)
 

@@ -28,6 +28,7 @@ from .._metrics import METRICS, threshold_errors
 from .._metrics import thresholds as rules
 from .._metrics.base import Score
 from .._vectors.formulas import first_verdict
+from .._vectors.values import Reader, Scalar
 from .answer import inferred, values_of
 from .columns import COUNTS
 from .method import checked_in_order, finish, method, published
@@ -133,10 +134,21 @@ def _measure(name: str, listed: tuple[float, ...] | None, cells: Cells) -> Score
 
 def _whole_curve(frame: Frame, design: Design) -> pl.LazyFrame:
     cells = Cells.of(laid_out(assemble(frame, design)))
-    found = {name: concluded(cells, _measure(name, None, cells)) for name in _ROC}
+    scores = {name: _measure(name, None, cells) for name in _ROC}
+    is_usable = cells.scalar(lambda c: c[cells.weighable] == "ok")
+
+    def shown(score: Score) -> Scalar:
+        """A measure that is undefined is 0 / 0."""
+        return cells.scalar(lambda c: pl.when(c[is_usable]).then(c[score.estimate].fill_nan(None)))
+
+    def undefined(c: Reader) -> dict[str, pl.Expr]:
+        return {name: holds for s in scores.values() for name, holds in s.undefined(c).items()}
+
     columns = {"threshold": cells.shared(_points, None).threshold}
-    columns |= {name: estimate for name, (estimate, _) in found.items()}
-    verdict = cells.scalar(lambda c: first_verdict(c[verdict] for _, verdict in found.values()))
+    columns |= {name: shown(score) for name, score in scores.items()}
+    # Text is slow at so many points, so the four measures share one verdict.
+    total = cells.scalar(lambda c: sum((c[s.estimate] for s in scores.values()), pl.lit(0.0)))
+    _, verdict = concluded(cells, Score(total, undefined))
     problem = cells.problem()
     curve = cells.sheet.table(
         columns | {"verdict": verdict, "problem": problem},

@@ -62,9 +62,10 @@ def within(groups: pl.Expr | None, step: Callable[[pl.Expr], pl.Expr], values: p
 
 def first_of(statuses: dict[str, pl.Expr], unless: pl.Expr | None = None) -> pl.Expr:
     """The first status whose condition holds, or "ok", unless an earlier status is not "ok"."""
-    earlier = [] if unless is None else [pl.when(unless != "ok").then(unless)]
-    chosen = [pl.when(holds).then(text(name)) for name, holds in statuses.items()]
-    return pl.coalesce(*earlier, *chosen, text("ok"))
+    first = text("ok")
+    for name, holds in reversed(statuses.items()):
+        first = pl.when(holds).then(text(name)).otherwise(first)
+    return first if unless is None else pl.when(unless != "ok").then(unless).otherwise(first)
 
 
 def first_verdict(verdicts: Iterable[pl.Expr]) -> pl.Expr:
