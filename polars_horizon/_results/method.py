@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import length_hint
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
@@ -58,11 +59,13 @@ if TYPE_CHECKING:
 
 def method(plan: Plan[P]) -> Method[P]:
     """Publish a function that builds a plan from predictions and the shared arguments."""
+    _, *parameters = inspect.signature(plan).parameters
 
     @functools.wraps(plan)
     def public_function(frame: FrameType, /, *args, **kwargs) -> FrameType:
         refuse_unknown(public_function, unshared(**kwargs))
-        table, options = received(frame, kwargs)
+        arguments = dict(zip(parameters, args, strict=False)) | kwargs
+        table, options = received(frame, kwargs, arguments.get("risk", "risk"))
         kwargs.update(options)
         return _delivered(plan(table, *args, **kwargs), table, kwargs)
 
@@ -118,9 +121,9 @@ def _is_light(frame: pl.DataFrame, options: Mapping[str, Any]) -> bool:
     return work < BATCH_ENTRIES
 
 
-def received(given: Any, options: Options) -> tuple[Frame, Options]:
+def received(given: Any, options: Options, risk: Any = "risk") -> tuple[Frame, Options]:
     """The caller's table as a Polars frame, and options that mean on it what they meant before."""
-    frame, censoring = to_polars(given), options.get("censoring")
+    frame, censoring = to_polars(given, risk), options.get("censoring")
     if isinstance(censoring, Cox) and frame is not given:
         covariates = keeping_categories(censoring.covariates, given, frame)
         options = cast(Options, {**options, "censoring": Cox(covariates)})

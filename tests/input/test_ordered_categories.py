@@ -2,6 +2,7 @@
 
 import pandas as pd
 import polars as pl
+import polars.selectors as cs
 import pyarrow as pa
 import pytest
 
@@ -28,3 +29,15 @@ def test_a_key_has_the_type_that_it_would_have_without_an_order(kind, levels, dt
     result = ph.auc(kind(frame), **{argument: "key"})
     assert result.schema["key"] == dtype
     assert dict(result["key", "estimate"].rows()) == {levels[0]: 1, levels[1]: 0}
+
+
+@pytest.mark.parametrize("levels", [["low", "mid", "high"], [3, 2, 1]])
+@pytest.mark.parametrize(
+    "risk",
+    ["grade", ["grade"], {"old": "grade"}, pl.col("grade").alias("old"), cs.starts_with("gr")],
+    ids=str,
+)
+def test_every_form_of_risk_is_scored_by_its_levels(kind, levels, risk):
+    frame = kind(pd.DataFrame({"outcome": [1, 1, 0, 0], "grade": ordered([2, 1, 1, 0], levels)}))
+    assert ph.auc(frame, risk)["estimate"].item() == 0.875
+    assert ph.evaluate(frame, "auc", risk=risk)["estimate"].item() == 0.875
