@@ -41,7 +41,7 @@ class Exits:
         *,
         efron: bool = False,
     ) -> None:
-        self.weight, self._joins, self._efron = weight, joins, efron
+        self.weight, self._joins = weight, joins
         starts = np.ones(len(time), dtype=bool)
         starts[1:] = (time[1:] != time[:-1]) | (leaves[1:] != leaves[:-1])
         self._tie = np.cumsum(starts) - 1
@@ -49,7 +49,9 @@ class Exits:
         self._first, self._last = self._bounds[self._tie], self._bounds[self._tie + 1] - 1
         self.own: Floats = weight * leaves
         self.leaving = self.own
-        if efron:
+        # Without tied exits, Efron's method changes nothing and takes twice as long.
+        self._efron = efron and (leaves & ~starts).any()
+        if self._efron:
             self._counts = (self.own > 0).astype(float)
             tied = self._in_tie(self._counts)
             earlier = np.cumsum(self._counts) - self._counts
