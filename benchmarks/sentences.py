@@ -71,17 +71,21 @@ FALSE = {
     "A right model is called miscalibrated": (
         lambda s: study(400, s),
         {},
-        "predicts too|gives risks",
+        "(?<!possibly )(predicts too|gives risks)",
     ),
     "A study of 130 is reassured": (lambda s: study(130, s), {}, "found nothing"),
 }
 TRUE = {
     "A better model": (lambda s: study(400, s), {"risk": ["a", "risk"]}, "risk has a higher AUC"),
-    "Risks a third too low": (lambda s: study(600, s), {"risk": RISK / 1.5}, "predicts too few"),
+    "Risks a third too low": (
+        lambda s: study(600, s),
+        {"risk": RISK / 1.5},
+        "model predicts too few",
+    ),
     "A slope of 2/3": (
         lambda s: study(1000, s),
         {"risk": 1 / (1 + (-1.5 * LOGIT).exp())},
-        "gives risks that are too extreme",
+        "model gives risks that are too extreme",
     ),
     "One centre of six with half the risks": (
         lambda s: study(1800, s).with_columns(RISK / pl.when(site=2).then(2).otherwise(1)),
@@ -93,7 +97,7 @@ TRUE = {
         {"risk": RISK.shuffle(1), "thresholds": 0.25},
         "no clear gain|does worse",
     ),
-    "Censoring that follows the risk": (lambda s: study(3000, s, 1), {}, "moves a headline figure"),
+    "Censoring that follows the risk": (lambda s: study(3000, s, 1), {}, "That moves the"),
 }
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from .._inference.bootstrap import Bootstrap
 from .._inference.intervals import level_of
 from .._metrics import Metric, lookup
+from .._results.columns import BAND
 from .._results.tables import compare, evaluate
 from .._results.threshold_curves import decision_curve
 from .arrangement import Arrangement, Split
@@ -22,6 +23,8 @@ SHARES = ["flagged", "sensitivity", "specificity", "ppv", "npv"]
 AT_THRESHOLD = ["net_benefit_gain", "net_benefit", *SHARES]
 RECALIBRATION = ["calibration_joint_intercept", "calibration_slope"]
 ALL_TIMES = ["horizons", "landmarks"]
+# Bands are too narrow in small studies, so differences get only this share of the error rate.
+_CAUTION = 0.6
 _FEW_THRESHOLDS = 10
 _MOST_IN_BAND = 600  # A band holds a vector of all subjects for each of its estimates.
 
@@ -35,12 +38,15 @@ def analysed(arrangement: Arrangement, choices: Choices) -> Analysis:
     """With weights that depend on the risk, if that matters and the caller left them open."""
     analysis = Analysis(arrangement, choices)
     by_risk = replace(analysis.arrangement, by_risk=True)
-    if analysis.checks_weights and analysis.is_moved_by(by_risk):
-        return Analysis(by_risk, choices)
+    if analysis.checks_weights and (moved := analysis.most_moved_by(by_risk)).height:
+        analysis = Analysis(by_risk, choices)
+        analysis.moved = moved
     return analysis
 
 
 class Analysis(Scope):
+    moved: pl.DataFrame | None = None  # The figure for whose sake the weights depend on the risk.
+
     def _possible(self, *names: str) -> list[Metric]:
         return [m for m in lookup(names) if not (m.needs_probability and self.lacks_probabilities)]
 
@@ -100,13 +106,13 @@ class Analysis(Scope):
         keys: Sequence[str] = (),
         *,
         size: int,
-        bands: int = 1,
+        share: float = 1,
         **arguments: Any,
     ) -> pl.DataFrame:
         """A result whose band runs over the metrics, models and times, and any further `keys`.
 
-        `size` is about the most rows that a metric has. `bands` counts those that share the error
-        rate, this one included. Where there can be no band, each row's interval counts as one.
+        `size` is about the most rows that a metric has. `share` is the band's part of the error
+        rate. Where there can be no band, the rows' intervals divide that among them.
         """
         arguments |= {"metrics": metrics, "bins": self.choices.bins}
         if self.ci is None:
@@ -117,16 +123,14 @@ class Analysis(Scope):
             times = [key for key in times if key not in self.arrangement.pooled_names]
         is_linked = "landmark" not in design.keys or bool(design.subject.keys() & {"id", "cluster"})
         has_band = design.paired and is_linked and size * len(metrics) <= _MOST_IN_BAND
-        if has_band:
-            arguments["band"] = list(dict.fromkeys([*self.model_keys, *times, *keys, "metric"]))
-        result = strict = call.run(method, ci=self.ci, **arguments)
-        if not has_band:
-            bands *= result.height
-        if bands > 1:
-            level = 1 - (1 - level_of(self.ci)) / bands
-            ci = replace(self.ci, level=level) if isinstance(self.ci, Bootstrap) else level
-            strict = call.run(method, ci=ci, **arguments)
-        ends = ["band_lower", "band_upper"] if has_band else ["lower", "upper"]
+        over = list(dict.fromkeys([*self.model_keys, *times, *keys, "metric"]))
+        if has_band and share == 1:
+            return call.run(method, ci=self.ci, band=over, **arguments)
+        result = call.run(method, ci=self.ci, **arguments)
+        level = 1 - (1 - level_of(self.ci)) * share / (1 if has_band else max(result.height, 1))
+        ci = replace(self.ci, level=level) if isinstance(self.ci, Bootstrap) else level
+        strict = call.run(method, ci=ci, band=over if has_band else None, **arguments)
+        ends = BAND if has_band else ("lower", "upper")
         return result.with_columns(band_lower=strict[ends[0]], band_upper=strict[ends[1]])
 
     @cached_property
@@ -157,8 +161,8 @@ class Analysis(Scope):
         is_open = self.arrangement.everything.design.censoring_by_risk
         return is_open and not (self.design.binary or self.design.by_risk or self.lacks_intervals)
 
-    def is_moved_by(self, other: Arrangement) -> bool:
-        """Whether its weights would move a headline figure by more than a standard error."""
+    def most_moved_by(self, other: Arrangement) -> pl.DataFrame:
+        """The headline figure that its weights move most, if by more than a standard error."""
         metrics = self.trend_metrics
         if self.design.stratified and not self.arrangement.pooled_names:
             # Otherwise the slope has weights by risk as it is.
@@ -171,7 +175,8 @@ class Analysis(Scope):
         keys = theirs.columns[: theirs.columns.index("estimate")]
         both = ours.join(theirs.select(*keys, _other="estimate"), keys, nulls_equal=True)
         # Rounding alone would move an estimate whose standard error is 0.
-        return ((both["_other"] - both["estimate"]).abs() > both["se"] + 1e-9).any()
+        shift = (pl.col("_other") - pl.col("estimate")).abs() / (pl.col("se") + 1e-9)
+        return both.filter(shift.fill_nan(0) > 1).top_k(1, by=shift)
 
     @cached_property
     def headline_diagnosis(self) -> pl.DataFrame:
@@ -222,6 +227,10 @@ class Analysis(Scope):
         of_subgroups = count([n for n in apart if n not in compared.names]) if compared else 0
         return of_subgroups + (count(apart) if self.compares_models else 0)
 
+    @property
+    def claim_level(self) -> float:
+        return 1 - (1 - level_of(self.ci or 0.95)) * _CAUTION
+
     @cached_property
     def between_models(self) -> pl.DataFrame:
         """All of them, since the leaders of a leaderboard were picked partly for their luck."""
@@ -231,7 +240,7 @@ class Analysis(Scope):
             self.compared_metrics,
             # Five models make ten pairs.
             size=2 * self.diagnosis.height,
-            bands=self.n_bands,
+            share=_CAUTION / self.n_bands,
             reference=self.choices.reference,
         )
 
@@ -269,7 +278,7 @@ class Analysis(Scope):
             metrics,
             [name],
             size=self._n_within(split) * self.trends.height // len(self.trend_metrics),
-            bands=self.n_bands,
+            share=_CAUTION / self.n_bands,
             across=name,
             reference=first if reference is None else reference,
         )

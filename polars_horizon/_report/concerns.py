@@ -11,10 +11,10 @@ from .analysis import Analysis
 from .call import matching
 from .findings import ENOUGH, IS_SMALL, Point, sizes
 from .words import (
+    about,
     capital,
     counted,
     extent,
-    for_models,
     listed,
     metric_noun,
     names,
@@ -59,7 +59,7 @@ _STATUSES = {
     "needs_bootstrap": Point("it has no formula for one", "Pass `ci=ph.Bootstrap()`."),
     "unstable_bootstrap": Point("too many resamples had no estimate", "Pass `ci=0.95`."),
     "few_cohorts": Point("there are too few centres to pool", "Name them in `by`, not in `pool`."),
-    "few_events": Point("the events are too few", _LATER),
+    "few_events": Point("there are too few events or non-events", "Try another `horizon`."),
     "degenerate": Point("the estimate is at its bound, or does not vary"),
 }
 
@@ -87,17 +87,16 @@ def _bound(result: pl.DataFrame, name: str) -> pl.Expr:
     return pl.col(name) if name in result.columns else _ESTIMATE
 
 
-def _off_target(result: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
-    """Whether an estimate is clearly and notably above 1, and below it."""
+def _off_target(result: pl.DataFrame, by: str = "band_") -> tuple[pl.Expr, pl.Expr]:
+    """Whether an estimate is notably above 1, and below it, by its band or else its interval."""
     gap = NOTABLE if "lower" in result.columns else NOTABLE_UNTESTED
-    above = (_bound(result, "band_lower") > 1) & (1 + gap < _ESTIMATE)
-    return above, (_bound(result, "band_upper") < 1) & (1 - gap > _ESTIMATE)
+    above = (_bound(result, f"{by}lower") > 1) & (1 + gap < _ESTIMATE)
+    return above, (_bound(result, f"{by}upper") < 1) & (1 - gap > _ESTIMATE)
 
 
-def miscalibrated(analysis: Analysis) -> pl.DataFrame:
-    """The rows of the O/E ratio and the slope that are off, at any time."""
-    scores = analysis.all_scores
-    above, below = _off_target(scores)
+def miscalibrated(scores: pl.DataFrame, by: str = "band_") -> pl.DataFrame:
+    """The rows of the O/E ratio and the slope that are off."""
+    above, below = _off_target(scores, by)
     # No recalibration mends a model that ranks the wrong way round, which has its own warning.
     is_slope = (pl.col("metric") == "calibration_slope") & (_ESTIMATE > 0)
     return scores.filter(above | below, (pl.col("metric") == "oe_ratio") | is_slope)
@@ -132,34 +131,40 @@ def _discrimination(analysis: Analysis) -> Iterator[Point]:
         yield Point(text, "Check that `risk` and `event` describe the same outcome.")
 
 
-def _calibration(analysis: Analysis) -> Iterator[Point]:
-    scores, off = analysis.scores, miscalibrated(analysis)
+def _faults(analysis: Analysis, off: pl.DataFrame, hedge: str = "") -> list[str]:
     verdicts = {
         ("oe_ratio", True): "predicts too few events",
         ("oe_ratio", False): "predicts too many events",
         ("calibration_slope", True): "gives risks that vary too little",
         ("calibration_slope", False): "gives risks that are too extreme",
     }
+    return [
+        _verdict(analysis, rows, hedge + verdict)
+        for (metric, is_above), verdict in verdicts.items()
+        if (rows := off.filter((_ESTIMATE > 1) == is_above, metric=metric)).height
+    ]
+
+
+def _calibration(analysis: Analysis) -> Iterator[Point]:
+    off, wait = miscalibrated(analysis.all_scores), "Only more data can tell."
     for own in off.partition_by(analysis.model_keys):
-        texts = [
-            _verdict(analysis, rows, verdict)
-            for (metric, is_above), verdict in verdicts.items()
-            if (rows := own.filter((_ESTIMATE > 1) == is_above, metric=metric)).height
-        ]
-        yield Point(" ".join(texts + _recalibrated(analysis, own)), _RECALIBRATE)
+        yield Point(" ".join(_faults(analysis, own) + _recalibrated(analysis, own)), _RECALIBRATE)
     if analysis.ci is None:
         return
+    keys = off.columns[: off.columns.index("metric")]
+    rest = analysis.scores.join(off, keys, "anti", nulls_equal=True)
+    doubtful = miscalibrated(rest, by="")  # The reader sees these intervals exclude 1.
+    for own in doubtful.partition_by(analysis.model_keys):
+        texts = [*_faults(analysis, own, "possibly "), "Among several checks, that may be chance."]
+        yield Point(" ".join(texts), wait)
     is_wide = (pl.col("lower") < 1 - FAIR) | (pl.col("upper") > 1 + FAIR)
-    rows = scores.filter(is_wide, pl.col("metric").is_in(["oe_ratio", "calibration_slope"]))
-    keys = scores.columns[: scores.columns.index("metric")]
-    if (rows := rows.join(off, keys, "anti", nulls_equal=True)).height:
-        ends = rows.group_by("metric", maintain_order=True).agg(pl.min("lower"), pl.max("upper"))
-        reach = (f"{number(a)} to {number(b)} for the {metric_noun(m)}" for m, a, b in ends.rows())
-        whose = for_models(analysis, rows), where(analysis, rows)
-        text = sentence(
-            "Good calibration is not established", *whose, ": the intervals span", listed(reach)
+    rows = rest.filter(is_wide, pl.col("metric").is_in(["oe_ratio", "calibration_slope"]))
+    if (rows := rows.join(doubtful, keys, "anti", nulls_equal=True)).height:
+        what = listed(map(metric_noun, rows["metric"]), last="or")
+        why = f": the {what} may lie outside {1 - FAIR:g} to {1 + FAIR:g}"
+        yield Point(
+            sentence("Good calibration is not established", about(analysis, rows), why), wait
         )
-        yield Point(text, "Only more data can tell.")
 
 
 def _recalibrated(analysis: Analysis, off: pl.DataFrame) -> list[str]:
@@ -217,8 +222,7 @@ def _undefined(analysis: Analysis) -> Iterator[Point]:
         if set(rows["metric"]) != main:
             what += f" for the {listed(map(metric_noun, rows['metric']), last='or')}"
         reason, remedy = _reason(rows["status"][0])
-        place = for_models(analysis, rows), where(analysis, rows)
-        yield Point(sentence(f"There is no {what}", *place, f"because {reason}"), remedy)
+        yield Point(sentence("There is no", what, about(analysis, rows), "because", reason), remedy)
 
 
 def _left_out(analysis: Analysis) -> Iterator[Point]:
@@ -231,8 +235,7 @@ def _left_out(analysis: Analysis) -> Iterator[Point]:
                 f"For want of an estimate, {out:,} of the {out + used:,} centres",
                 "is" if out == 1 else "are",
                 f"left out of the pooled {listed(map(metric_noun, rows['metric']), 20)}",
-                for_models(analysis, rows),
-                where(analysis, rows),
+                about(analysis, rows),
             )
             yield Point(text, "With the centres in `by`, not in `pool`, every subject counts.")
     if hosts := arrangement.hosts:
@@ -250,13 +253,15 @@ def _flags(analysis: Analysis) -> Iterator[Point]:
     flags = due.with_columns(pl.col("flags").str.split(", ")).explode("flags")
     for flag, (finding, remedy) in _FLAGS.items():
         rows = flags.filter(flags=flag)
-        if rows.is_empty() or (flag == "dependent_censoring" and analysis.design.by_risk):
+        if rows.is_empty():
             continue
-        place = where(analysis, rows, but=analysis.arrangement.pooled_names)
+        place = about(analysis, rows, but=analysis.arrangement.pooled_names)
         if pooled:
             some, every = (table[pooled.names].n_unique() for table in (rows, diagnosis))
             place += f" in {some:,} of the {counted(every, pooled.noun)}"
-        yield Point(sentence(finding, for_models(analysis, rows), place.strip()), remedy)
+        if flag == "dependent_censoring" and analysis.checks_weights:
+            place += ", though allowing for that moves no headline figure by a standard error"
+        yield Point(sentence(finding, place.strip()), remedy)
 
 
 def _in_subgroups(analysis: Analysis) -> Iterator[Point]:
@@ -270,11 +275,12 @@ def _in_subgroups(analysis: Analysis) -> Iterator[Point]:
             reason, remedy = _reason(rows["status"][0])
             findings.append((f"there is no AUC because {reason}", rows, remedy))
         alone = f"A report on one {split.noun}'s rows gives its recalibration."
-        findings.append(("too few events are predicted", ratios.filter(above), alone))
-        findings.append(("too many events are predicted", ratios.filter(below), alone))
+        for amount, is_off in [("few", above), ("many", below)]:
+            each_model = ratios.filter(is_off).partition_by(analysis.model_keys)
+            findings += [(f"too {amount} events are predicted", own, alone) for own in each_model]
         for finding, rows, remedy in findings:
             if some := list(dict.fromkeys(names(rows, split.names))):
                 every = counted(result[split.names].n_unique(), split.noun)
                 start = f"in {len(some):,} of the {every}{split.of} ({listed(some)}),"
-                place = for_models(analysis, rows), where(analysis, rows, but=split.names)
-                yield Point(sentence(capital(start), finding, *place), remedy)
+                place = about(analysis, rows, but=split.names)
+                yield Point(sentence(capital(start), finding, place), remedy)

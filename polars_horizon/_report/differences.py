@@ -10,10 +10,13 @@ from .._plot.text import number
 from .analysis import Analysis
 from .call import matching
 from .words import (
+    about,
     capital,
     counted,
+    exact_percent,
     for_models,
     key_values,
+    level,
     listed,
     metric_noun,
     names,
@@ -96,11 +99,11 @@ def _claims(analysis: Analysis, rows: pl.DataFrame, noun: str) -> list[str]:
         found[_MOST_PAIRS:] = [
             f"The tables show {len(found) - _MOST_PAIRS:,} more pairs that differ."
         ]
-    closing = []
-    if (unclear := tested.remove(_IS_CLEAR)).height and found:
-        closing.append(f"No other difference between {noun}s is clear.")
+    closing, unclear = [], tested.remove(_IS_CLEAR)
+    metrics = listed(map(metric_noun, tested["metric"]), last="or")
+    if unclear.height and found:
+        closing.append(f"No other difference in {metrics} is clear.")
     elif unclear.height:
-        metrics = listed(map(metric_noun, unclear["metric"]), last="or")
         start = f"The {noun}s do not clearly differ"
         if unclear["_theirs"].n_unique() == 1 and unclear["_ours"].n_unique() > 1:
             start = f"No {noun} clearly differs from {unclear['_theirs'][0]}"
@@ -111,11 +114,12 @@ def _claims(analysis: Analysis, rows: pl.DataFrame, noun: str) -> list[str]:
             size = f"of up to {number(widest)}" if widest < 0.5 else "of any size"
             place = where(analysis, aucs, but=analysis.cohort_keys)
             closing.append(sentence(f"The intervals allow a difference in AUC {size}", place))
-    if tested.height > 1:
-        closing.append(f"These findings allow for making {tested.height:,} comparisons.")
+    rule = f"A difference counts as clear at {exact_percent(analysis.claim_level)} confidence"
+    many = f", adjusted for {tested.height:,} comparisons" if tested.height > 1 else ""
+    closing.append(sentence(rule, many))
     if untested := rows.height - tested.height:
         closing.append(f"For want of an interval, {counted(untested, 'comparison')} had no test.")
-    return [*found, " ".join(closing)] if closing else found
+    return [*found, " ".join(closing)]
 
 
 def _clear(analysis: Analysis, rows: pl.DataFrame, noun: str) -> str:
@@ -144,8 +148,8 @@ def _new_centre(analysis: Analysis) -> list[str]:
             if row["metric"] in ("auc", "oe_ratio") and prediction(row)
         ]
         if parts:
-            whose = for_models(analysis, rows), where(analysis, rows)
-            found.append(sentence("A new centre can expect", listed(parts), *whose))
+            kind = f"{about(analysis, rows)} ({level(analysis)} prediction intervals)".strip()
+            found.append(sentence("A new centre can expect", listed(parts), kind))
     return found
 
 

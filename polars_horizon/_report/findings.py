@@ -8,12 +8,15 @@ from typing import NamedTuple
 import polars as pl
 
 from .._inference.intervals import level_of
+from .._plot.text import number
 from .analysis import Analysis
 from .call import matching
 from .words import (
+    about,
     capital,
     counted,
     key_values,
+    level,
     listed,
     metric_noun,
     names,
@@ -52,7 +55,7 @@ def studied(analysis: Analysis) -> list[str]:
         others = {
             "had a competing event": row["n_competing"],
             "were censored": row["n_censored"],
-            "had not yet entered": row.get("n_not_entered", 0),
+            "entered too late to be scored": row.get("n_not_entered", 0),
         }
         free = row["n"] - row["n_cases"] - sum(others.values())
         fates = ["had the event", f"{free:,} were free of it"]
@@ -61,6 +64,12 @@ def studied(analysis: Analysis) -> list[str]:
         which = f"of these {analysis.row_noun}"
         sentences.append(capital(sentence(end, f", {row['n_cases']:,}", which, listed(fates))))
     return sentences
+
+
+def moved(analysis: Analysis, figure: pl.DataFrame) -> str:
+    """Both values, so that the reader can match the table to what other software gives."""
+    metric, plain, ours = figure["metric", "estimate", "_other"].row(0)
+    return f"{metric_noun(metric)} {about(analysis, figure)} from {number(plain)} to {number(ours)}"
 
 
 def sizes(analysis: Analysis) -> pl.DataFrame:
@@ -89,10 +98,9 @@ def precision(analysis: Analysis) -> list[str]:
             if (own := rows.filter(metric=metric)).height:
                 ends = dict.fromkeys(f"{n:,.0f}" for n in own["_needed"].sort()[[0, -1]])
                 count = f"about {' to '.join(ends)} {analysis.row_noun}"
-                parts.append(f"{count} for the {metric_noun(metric)} to be within {within}")
-        by_model = ", depending on the model" if analysis.n_models > 1 else ""
-        text = sentence(rows["_place"][0], ", it would take", listed(parts), by_model)
-        found.append(capital(text))
+                parts.append(f"{count} to estimate the {metric_noun(metric)} to \u00b1{within}")
+        needs = f", a study like this one needs {listed(parts)}, with {level(analysis)} confidence"
+        found.append(capital(sentence(rows["_place"][0], needs)))
     return found
 
 

@@ -54,7 +54,7 @@ def page(title: str, analysis: Analysis, renderer: Renderer) -> str:
         "centres": [column.name for column in arrangement.centres],
         "pools": [type(pool).__name__ for pool in arrangement.everything.pools],
         "imputation": analysis.whole.imputation,
-        "needs_recalibration": analysis.in_detail(concerns.miscalibrated(analysis)).height > 0,
+        "needs_recalibration": concerns.miscalibrated(analysis.scores).height > 0,
     }
     if analysis.horizon:
         facts["horizons"] = words.key_values(analysis, diagnosis[analysis.horizon].unique().sort())

@@ -14,7 +14,7 @@ from .analysis import ALL_TIMES, AT_THRESHOLD, RECALIBRATION, SHARES, Analysis, 
 from .arrangement import Split
 from .call import matching
 from .scope import evenly_spaced
-from .words import capital, counted, extent, key_values, names, percent, settings
+from .words import capital, counted, key_values, listed, names, percent, settings
 
 Cell = tuple[str, str]  # Its text, and an interval or a status in smaller print.
 Columns = Mapping[str, Sequence[str]]  # Their titles, and each row's text.
@@ -122,10 +122,12 @@ class Tables:
     def _events(self, risks: pl.DataFrame) -> str:
         """The heading of one setting. A model that lacks some risks has no observed risk."""
         known = risks.drop_nulls("estimate")
-        row = (known if known.height else risks).row(0, named=True)
-        risk = "{} ({})".format(*_estimate(row)).removesuffix(" ()")
+        rows = (known if known.height else risks).to_dicts()
+        row, texts = rows[0], ["{} ({})".format(*_estimate(r)).removesuffix(" ()") for r in rows]
+        risk = texts[0]
         if len(set(map(percent, known["estimate"]))) > 1:
-            risk = f"{extent(known['estimate'], percent)}, by each model's weights"
+            each = zip(texts, self._models(known)["Model"], strict=True)
+            risk = listed(f"{text} with {model}'s censoring weights" for text, model in each)
         kind = "weighted observed risk" if self._analysis.design.weighted else "observed risk"
         if self._analysis.arrangement.pooled_names:
             kind = f"pooled {kind}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -13,9 +13,9 @@ from .._plot.text import key_text, metric_title, number
 from .analysis import Analysis
 
 
-def extent(values: pl.Series, text: Callable[[float], str] = number) -> str:
+def extent(values: pl.Series) -> str:
     """From the lowest to the highest, in a form that is not taken for an interval."""
-    lowest, highest = map(text, values.drop_nulls().sort()[[0, -1]])
+    lowest, highest = map(number, values.drop_nulls().sort()[[0, -1]])
     return lowest if lowest == highest else f"between {lowest} and {highest}"
 
 
@@ -89,6 +89,15 @@ def for_models(analysis: Analysis, rows: pl.DataFrame) -> str:
     models = set(names(rows, analysis.model_keys))
     is_all = models == set(names(analysis.shown, analysis.model_keys))
     return "" if is_all else f"for {listed(sorted(models))}"
+
+
+def about(analysis: Analysis, rows: pl.DataFrame, *, but: Sequence[str] = ()) -> str:
+    """The rows' models and settings. Models are named together only if their settings are alike."""
+    alike: dict[str, list[pl.DataFrame]] = {}
+    for own in rows.partition_by(analysis.model_keys):
+        alike.setdefault(where(analysis, own, but=but), []).append(own)
+    parts = (f"{for_models(analysis, pl.concat(own))} {place}" for place, own in alike.items())
+    return listed(map(str.strip, parts), 4, "and also")
 
 
 def key_values(analysis: Analysis, values: pl.Series, key: str | None = None) -> list[str]:

@@ -49,7 +49,7 @@ def test_who_was_studied_counts_only_the_events_that_are_scored(report):
     assert "7 subjects. By 4 years, 2 of these subjects had the event, 3 were free" in summary
     assert "At 4 years: 2 events, observed risk 28.6% (" in summary
     summary = report(cohort, horizon=4, entry="entry").summary
-    assert "2 were free of it, 2 were censored and 1 had not yet entered." in summary
+    assert "2 were free of it, 2 were censored and 1 entered too late to be scored." in summary
     assert "Entry is delayed" in summary
 
 
@@ -83,6 +83,51 @@ def test_each_fault_is_found_and_a_right_model_has_none(report):
     assert (
         report(cohort, horizon=3).points("Needs a look")[0].startswith("The checks found nothing")
     )
+
+
+def test_an_interval_that_excludes_one_is_not_passed_over(report):
+    cohort, models = study(500), {"right": RISK, "b": "b", "c": "c"}
+    ratio = cohort.horizon.evaluate("oe_ratio", horizon=3, ci=0.95)
+    models["low"] = RISK * ratio["lower"].item() / 1.005
+    found = warnings(report(cohort, risk=models, horizon=3))
+    assert re.search(r"low possibly predicts too few events [^)]*, 95% CI 1\.005 to", found)
+    assert "right possibly" not in found
+
+
+def test_each_model_is_charged_with_its_own_centres(report):
+    models = {name: RISK / pl.when(site=k).then(3).otherwise(1) for k, name in enumerate("xy")}
+    found = warnings(report(study(4000), risk=models, horizon=3, by="site"))
+    assert "(0), too few events are predicted for x at" in found
+    assert "(1), too few events are predicted for y at" in found
+
+
+def test_each_model_is_charged_with_its_own_landmarks(report):
+    frame = pl.concat(study(600).with_columns(since=k) for k in range(2))
+    models = {name: pl.when(since=k).then(0.3).otherwise(RISK) for k, name in enumerate("xy")}
+    found = warnings(report(frame, risk=models, horizon=3, landmark="since"))
+    assert (
+        "the same risk for x at horizon 3 from landmark 0 and also for y at horizon 3 from "
+        "landmark 1."
+    ) in found
+
+
+def test_a_lone_event_explains_the_lack_of_an_interval(report):
+    cohort = study(200).with_columns(event=pl.col("id") == 0, time=pl.col("id") / 10 + 1)
+    assert "because there are too few events or non-events" in warnings(report(cohort, horizon=3))
+
+
+def test_a_difference_is_clear_by_a_stricter_band(report):
+    frame = pl.concat(study(300, seed).with_columns(seed=seed) for seed in range(60))
+    options = {"risk": ["a", "risk"], "horizon": 3, "metrics": ["auc", "brier"]}
+    frame = frame.with_columns(risk=(RISK + pl.col("b") * 2) / 3)
+    clear = {}
+    for level in (0.95, 0.97):
+        rows = frame.horizon.compare(by="seed", ci=level, band=["model", "metric"], **options)
+        clear[level] = set(rows.filter(pl.col("band_lower") * pl.col("band_upper") > 0)["seed"])
+    for seeds, is_claimed in [(clear[0.95] - clear[0.97], False), (clear[0.97], True)]:
+        page = report(frame.filter(seed=min(seeds)), **options)
+        assert ("Compared with" in page.summary) == is_claimed
+        assert "clear at 97% confidence, adjusted for 2 comparisons" in page.summary
 
 
 def test_the_stated_line_recalibrates(report):
@@ -219,7 +264,11 @@ def test_centres_too_small_for_curves_of_their_own(report):
 def test_weights_follow_the_risk_where_that_matters(report, ci):
     cohort = study(6000, censoring=lambda x, site: 0.15 * np.exp(x))
     page = report(cohort, horizon=3, ci=ci)
-    assert "depend on the predicted risk, since that moves a headline figure" in page.summary
+    plain, ours = (
+        cohort.horizon.evaluate("oe_ratio", horizon=3, censoring=weights)["estimate"].item()
+        for weights in (None, ph.ByRisk())
+    )
+    assert f"moves the O/E ratio at horizon 3 from {plain:.3f} to {ours:.3f}" in page.summary
     page.check(
         cohort.horizon.evaluate(["auc", "oe_ratio"], horizon=3, ci=ci, censoring=ph.ByRisk()),
         "Performance[,.] ",
