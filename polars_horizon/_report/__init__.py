@@ -102,7 +102,7 @@ def report(
     asked = [metrics] if isinstance(metrics, str | Metric) else list(metrics or [])
     measures = [metric for metric in asked if metric != "weights"]
     with horizon_errors(), renderer() as pictures:
-        frame, options = received(frame, options)
+        frame, options = received(frame, options, risk)
         call = {"frame": frame, "risk": risk, "options": options, "pools": listed(pool)}
         given = reusable(call=call, across=across, bins=bins, thresholds=thresholds)
         choices = Choices(

@@ -295,3 +295,12 @@ def test_a_log_by_month(report, months):
     assert "has not yet passed" in warnings(page)
     assert "fewer than" not in warnings(page)
     assert "Predictions" in page.table("Subjects by")[0]
+
+
+def test_ordered_categories_from_pandas_keep_their_order(report):
+    pd = pytest.importorskip("pandas")
+    table = study(600).select("time", "event", "risk").to_pandas()
+    table["grade"] = pd.qcut(table.pop("risk"), 3, labels=["low", "medium", "high"])
+    ranks = pl.from_pandas(table.assign(grade=table["grade"].cat.codes))
+    page = report(table, risk="grade", horizon=3)
+    page.check(ranks.horizon.auc("grade", horizon=3, ci=0.95))
