@@ -237,3 +237,13 @@ def test_a_text_cause_needs_text_events(dtype):
 def test_an_expression_has_one_horizon():
     with refused("takes a column, or one number"):
         pl.col("risk").horizon.auc(horizon=[1, 2])
+
+
+def test_columns_that_are_filtered_differently_are_refused():
+    data = tied_cohort(40).with_columns(kept=pl.col("id") > 9)
+    risk, outcome = pl.col("a4"), pl.col("event")
+    for ours, theirs in ((risk.filter("kept"), outcome), (risk, outcome.filter("kept"))):
+        with pytest.raises(ph.HorizonError, match="differ in length"), ph.horizon_errors():
+            data.group_by("site").agg(ours.horizon.auc(outcome=theirs))
+    alike = data.select(risk.filter("kept").horizon.auc(outcome=outcome.filter("kept")))
+    assert alike.equals(data.filter("kept").select(risk.horizon.auc(outcome=outcome)))

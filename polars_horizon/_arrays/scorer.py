@@ -16,6 +16,10 @@ from .scoring import check_one_value, score
 from .shapes import is_binary, outcome_columns
 
 
+class _NoScoreFunction(HorizonError, AttributeError):
+    """Estimators that only look for the attribute carry on without it."""
+
+
 @dataclass(eq=False)
 class Scorer:
     metric: Metric
@@ -75,7 +79,7 @@ class Scorer:
 
     @property
     def _score_func(self) -> Any:
-        raise HorizonError(
+        raise _NoScoreFunction(
             "scorer_for_labels",
             "`TunedThresholdClassifierCV` scores predicted labels, but `ph.scorer` scores risks. "
             "Give it one of scikit-learn's scorers, or choose a threshold from `roc_curve` or "

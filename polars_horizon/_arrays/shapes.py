@@ -52,7 +52,8 @@ def outcome_columns(y: Any) -> pl.DataFrame:
     raise HorizonError(
         "bad_y",
         "Cannot tell the outcomes from {@y}. Give a pair `(time, event)` of equally long arrays, "
-        "in that order; a structured array with a time and a Boolean event; or 0/1 outcomes.",
+        "in that order; a structured array with a time and a Boolean event; or 0/1 outcomes. "
+        "For labels, say which is the event, as in `y == 'churn'`.",
     )
 
 

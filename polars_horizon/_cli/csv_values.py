@@ -176,7 +176,11 @@ class _Reader:
             "which may be a spreadsheet's count of days. Format the column as dates.": (
                 dates.is_null() & distinct.str.contains(r"^\d{5}(\.\d+)?$")
             ),
-            f"{expected}. {remedy}": dates.is_null(),
+            "which is not a date. If it means that there is none, list it after --na.": (
+                dates.is_null() & ~distinct.str.contains(r"\d")
+            ),
+            f"{expected}. {remedy} All of a column's dates need the same one, and in a workbook "
+            "they are all date cells or all text.": dates.is_null(),
             "whose year has too few digits. For a year of two, write %y in --date-format.": (
                 dates.dt.year() < 1000
             ),

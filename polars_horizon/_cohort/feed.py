@@ -15,7 +15,7 @@ from .._input.event_log import AT, ENTITY, KEY, LAST, Link
 _STRAY_SHARE = 0.01  # of the entities with events
 _MANY, _LARGE_SHARE = 10, 0.05
 _EVENTS_DUE = 30
-_HEXADECIMAL = r"^[0-9a-f-]{16,}$"
+_HEXADECIMAL = r"^[0-9a-f]{16,}$"
 
 
 def marks(link: Link) -> dict[str, pl.Expr]:
@@ -61,9 +61,9 @@ def _parts(entities: pl.LazyFrame) -> list[pl.Expr]:
 
 
 def _spellings(entities: pl.LazyFrame, *kept: pl.Expr) -> pl.LazyFrame:
-    """Each entity's `text`, and its `folded` form without case, spaces or leading zeros."""
+    """Each entity's `text`, and its `folded` form without case, spaces, dashes or first zeros."""
     parts = _parts(entities)
-    folded = (part.str.to_lowercase().str.replace_all(r"^[\s0]+|\s", "") for part in parts)
+    folded = (part.str.to_lowercase().str.replace_all(r"^[\s0{-]+|[\s}-]", "") for part in parts)
     return entities.select(
         KEY,
         *kept,
@@ -94,8 +94,8 @@ def _unmatched(tallied: pl.LazyFrame, link: Link) -> pl.LazyFrame:
     two_ways = problem(
         "ids_written_two_ways",
         "{@on} column {column!r} has {theirs!r} in the table of events and {ours!r} among the "
-        "predictions. {count} entities with events differ like this, only in case, spaces or "
-        "leading zeros. Write the ids the same way in both.",
+        "predictions. {count} entities with events differ like this, only in case, spaces, "
+        "dashes or leading zeros. Write the ids the same way in both.",
         column=link.name,
         theirs=pl.col("text").filter(is_near).min(),
         ours=pl.col("twin").filter(is_near).min_by(pl.col("text").filter(is_near)),

@@ -13,18 +13,23 @@ from .subjects import CASE, Subjects
 
 
 def _gaps(scores: Table, keys: list[str]) -> Table:
-    """For each of the keys, the positions of the subjects who lack any of its scores."""
+    """For each of the keys, the positions of the subjects who lack any of its scores.
+
+    Those that `failed` have a NaN, and not just an absent row.
+    """
     rows = Layer(scores, keys=keys)
     sheet, score = Sheet(rows), rows.vector("score")
-    gaps = sheet.vector(lambda c: c[score].is_nan().fill_null(True).arg_true())
-    each = sheet.table({"gaps": gaps}).frame
-    together = aggregate(each, keys, pl.col("gaps").explode(keep_nulls=False))
-    return Table(together, frozenset({"gaps"}))
+    found = {
+        "gaps": sheet.vector(lambda c: c[score].is_nan().fill_null(True).arg_true()),
+        "failed": sheet.vector(lambda c: c[score].is_nan().arg_true()),
+    }
+    together = aggregate(sheet.table(found).frame, keys, pl.col(*found).explode(keep_nulls=False))
+    return Table(together, frozenset(found))
 
 
 def added_to(roster: Table, scores: Table, design: Design) -> Table:
     keys = design.stored_cohort_keys
-    return roster.join(_gaps(scores, keys), keys)
+    return roster.join(_gaps(scores, keys).select(*keys, "gaps"), keys)
 
 
 def lacking(roster: Table, scores: Table, design: Design) -> Table:

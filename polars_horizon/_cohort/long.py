@@ -265,7 +265,12 @@ def _aligned(blocks: Table, roster: Table, design: Design, scores: list[str]) ->
     at = sheet.where(
         irregular, lambda c: c[by_key].gather(pl.when(c[count] > 0).then(place(c, "left"))), by_key
     )
-    columns: dict[str, Value] = {name: sheet.gather(entries(name), at) for name in scores}
+    given = {name: entries(name) for name in scores}
+    if design.missing == "drop":
+        # A gate tells a model that was asked and failed, with NaN, from one that has no row.
+        as_failed = pl.element().fill_null(float("nan"))
+        given |= {n: sheet.mapped(given[n], as_failed) for n in scores if n.startswith("value_")}
+    columns: dict[str, Value] = {name: sheet.gather(given[name], at) for name in scores}
     columns["block_problem"] = block.scalar("block_problem")
     if design.paired:
         of_cohort = sheet.only_where(cohort.scalar("has_irregular"), cohort.vector("id"))

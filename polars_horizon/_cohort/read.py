@@ -49,6 +49,8 @@ def read(frame: pl.LazyFrame, design: Design, *, fixed_order: bool = False) -> R
         columns["wrong_length"] = pl.coalesce(lengths)
     if design.stated_horizon:
         columns["stated"] = design.stated_horizon.expr
+    if design.stacked:
+        columns["stacked"] = design.stacked.expr
     beside = [_block_problem(design)]
     if link := design.link:
         frame = link.joined(frame)
@@ -104,5 +106,14 @@ def _block_problem(design: Design) -> pl.Expr:
             "{@horizon} does not filter the rows: filter them, or drop the column.",
         )
         problems.append(pl.when(conflicts).then(other_horizons))
+    if design.stacked:
+        stacked = problem(
+            "stacked_imputations",
+            "Column {column!r} numbers several imputations, which would be scored as so many more "
+            "subjects. Pass {@pool:ph.Imputations({column!r})}. If they are not imputations, drop "
+            "the column.",
+            column=design.stacked.name,
+        )
+        problems.append(pl.when(pl.col("stacked").min() != pl.col("stacked").max()).then(stacked))
     problems += trends.within_rows(design)
     return pl.coalesce(*problems, pl.lit(None, pl.String)).alias("block_problem")

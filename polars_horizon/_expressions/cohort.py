@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from .._base.errors import HorizonError, passes
+from .._base.errors import HorizonError, passes, problem
 from .._cells.cells import Cells
 from .._cohort import checks, events, scores, subjects
 from .._cohort.subjects import Subjects
@@ -72,17 +72,19 @@ class Cohort:
         """What a study's tables of cohorts and scores would hold."""
         design, score = self._design, _GIVEN.vector("score")
         vectors = _canonical(sheet, design)
-        problem = _first_problem(Subjects(sheet, Fields(vectors), design))
+        columns_given = [*design.subject] if self._risk is None else [*design.subject, "score"]
+        vectors, unequal = _of_one_length(sheet, vectors, columns_given)
+        fault = _first_problem(Subjects(sheet, Fields(vectors), design))
         if design.has_horizon and not self._windows:
             vectors["time"] = _tied_past_horizon(sheet, vectors["time"])
         gaps = None
         if design.missing == "drop":
             gaps = sheet.vector(lambda c: c[score].is_nan().fill_null(True).arg_true())
-        columns = subjects.in_time_order(Subjects(sheet, Fields(vectors), design), problem, gaps)
+        columns = subjects.in_time_order(Subjects(sheet, Fields(vectors), design), fault, gaps)
         ordered = score
         if self._risk is not None:
             ordered = sheet.gather(score, Fields(columns).vector("order"))
-        conflicts = [_GIVEN.scalar("conflict"), _GIVEN.scalar("risk_conflict")]
+        conflicts = [unequal, _GIVEN.scalar("conflict"), _GIVEN.scalar("risk_conflict")]
         columns["block_problem"] = sheet.scalar(lambda c: pl.coalesce(c[one] for one in conflicts))
         return Fields(columns | scores.checked(sheet, _GIVEN, ordered, design))
 
@@ -95,6 +97,22 @@ def _canonical(sheet: Sheet, design: Design) -> dict[str, Vector]:
     converted = subjects.canonical(design, dict.fromkeys(typed, pl.element()))
     # The columns that are not given, such as `fate`, follow from the event.
     return {name: sheet.mapped(typed.get(name, typed["event"]), e) for name, e in converted.items()}
+
+
+def _of_one_length(
+    sheet: Sheet, vectors: dict[str, Vector], given: list[str]
+) -> tuple[dict[str, Vector], Scalar]:
+    """Columns that were filtered differently do not line up. They are emptied until that raises."""
+    lengths = [_GIVEN.vector(name) for name in given]
+    agree = sheet.of_lists(
+        lambda c: pl.all_horizontal(c[v].list.len() == c[lengths[0]].list.len() for v in lengths)
+    )
+    unequal = problem(
+        "unequal_lengths",
+        "The expression's columns differ in length. Filter the frame, or all of them alike.",
+    )
+    emptied = {name: sheet.only_where(agree, vector) for name, vector in vectors.items()}
+    return emptied, sheet.scalar(lambda c: pl.when(~c[agree]).then(unequal))
 
 
 def _first_problem(people: Subjects) -> Scalar:

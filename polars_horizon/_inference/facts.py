@@ -62,7 +62,7 @@ _RULES: dict[tuple[str, ...], tuple[Rule, Rule]] = {
     ("step",): (_mean, _in_one_term),
     ("df",): (_least, pl.Expr.max),
     ("tau", "i2", "missing_information", "lean", "bias", "cluster_size"): (_mean, _mean),
-    ("cases_wanted", "cases_lost"): (pl.Expr.max, pl.Expr.sum),
+    ("cases_wanted", "cases_lost", "cases_failed", "failures_expected"): (pl.Expr.max, pl.Expr.sum),
     ("share_lost",): (pl.Expr.max, _larger_mean),
     ("problem", "n_imputations", "incidence"): (pl.Expr.min, pl.Expr.min),
     ("horizon_at", "n_horizons", "n_cohorts", "n_left_out"): (pl.Expr.max, pl.Expr.max),

@@ -10,26 +10,31 @@ import polars as pl
 from .._cohort.study import Study
 from .._cohort.subjects import cutoffs
 from .._vectors.formulas import positions
-from .._vectors.table import Table, emptied, join
-from .._vectors.values import Reader
+from .._vectors.table import Table, join
+from .._vectors.values import Reader, Scalar, Vector
 from .combine import Estimates
 from .contrasts import Contrast
 from .rows import Rows
 
+_CASES = ["cases_wanted", "cases_lost", "cases_asked", "cases_failed"]
+_USUAL_FAILURES = 0.05
+
 
 def with_unscored(differences: Estimates, study: Study, contrast: Contrast) -> Estimates:
-    """Add the `share_lost` of the reference's weight, and its `cases_wanted` and `cases_lost`."""
+    """Add what `is_too_much` reads."""
     if study.lacking is None:
         return differences
-    design = study.design
+    design, models = study.design, study.lacking.pipe(pl.LazyFrame.cache)
     if contrast.across:
         # Each side has its own subjects, and answers for all of them.
-        keys = design.cohort_keys + design.model_keys
-        cohorts = study.lacking.with_lists(gaps=emptied(pl.col("gaps"), unless=pl.lit(False)))
+        models = models.with_lists(excused=pl.col("gaps").list.head(0))
     else:
-        keys = design.cohort_keys
-        cohorts = study.lacking.pipe(lambda models: models.filter(contrast.is_reference()))
-    losses = _losses(cohorts).frame.select(*keys, "share_lost", "cases_wanted", "cases_lost")
+        reference = models.pipe(lambda rows: rows.filter(contrast.is_reference()))
+        models = models.join(
+            reference.select(*design.cohort_keys, excused="gaps"), design.cohort_keys
+        )
+    keys = design.cohort_keys + design.model_keys
+    losses = _losses(models).frame.select(*keys, "share_lost", "share_failed", *_CASES)
     table = differences.table.pipe(
         lambda rows: join(rows, losses, keys, how="left", build_side="force_right")
     )
@@ -37,28 +42,39 @@ def with_unscored(differences: Estimates, study: Study, contrast: Contrast) -> E
     cutoff = pl.lit(math.inf)
     if design.has_horizon:
         cutoff = cutoffs(design, pl.col("horizon_at"))["cutoff"]
-    by_horizon = {
-        name: (pl.col(name) - cutoff).list.agg((pl.element() <= 0).sum())
-        for name in ("cases_wanted", "cases_lost")
-    }
-    at_fault = pl.col("at_fault") | (pl.col("share_lost") == 1).fill_null(False)
-    return replace(differences, table=table.with_columns(**by_horizon, at_fault=at_fault))
+    table = table.with_columns(
+        **{name: (pl.col(name) - cutoff).list.agg((pl.element() <= 0).sum()) for name in _CASES},
+        at_fault=pl.col("at_fault") | (pl.col("share_lost") == 1).fill_null(False),
+    )
+    by_chance = pl.col("cases_asked") * pl.col("share_failed").clip(_USUAL_FAILURES)
+    return replace(differences, table=table.with_columns(failures_expected=by_chance))
 
 
-def _losses(cohorts: Table) -> Table:
-    """The cases are given as their times. Whoever is among the reference's `gaps` is left out."""
-    rows = Rows(cohorts)
-    gaps, dropped, weight, time = map(rows.given.vector, ("gaps", "dropped", "weight", "case_time"))
-    wanted = rows.vector(lambda c: ~positions(c[weight]).is_in(c[gaps].implode()))
-    lost = rows.vector(lambda c: c[wanted] & positions(c[weight]).is_in(c[dropped].implode()))
+def _losses(models: Table) -> Table:
+    """Cases are given as their times. Those whom the reference lacks too are `excused`."""
+    rows = Rows(models)
+    weight, time = rows.given.vector("weight"), rows.given.vector("case_time")
 
-    def share(c: Reader) -> pl.Expr:
-        return (c[weight].filter(c[lost]).sum() / c[weight].filter(c[wanted]).sum()).fill_nan(None)
+    def among(c: Reader, name: str) -> pl.Expr:
+        return positions(c[weight]).is_in(c[rows.given.vector(name)].implode())
+
+    wanted = rows.vector(lambda c: ~among(c, "excused"))
+    lost = rows.vector(lambda c: c[wanted] & among(c, "dropped"))
+    failed = rows.vector(lambda c: c[wanted] & among(c, "failed"))
+    asked = rows.vector(lambda c: c[failed] | (c[wanted] & ~among(c, "gaps")))
+
+    def share(part: Vector, whole: Vector) -> Scalar:
+        return rows.scalar(
+            lambda c: (c[weight].dot(c[part]) / c[weight].dot(c[whole])).fill_nan(None)
+        )
+
+    def cases(who: Vector) -> Vector:
+        return rows.vector(lambda c: c[time].filter(c[who]).drop_nulls())
 
     return rows.with_values(
-        share_lost=rows.scalar(share),
-        cases_wanted=rows.vector(lambda c: c[time].filter(c[wanted]).drop_nulls()),
-        cases_lost=rows.vector(lambda c: c[time].filter(c[lost]).drop_nulls()),
+        share_lost=share(lost, wanted),
+        share_failed=share(failed, asked),
+        **dict(zip(_CASES, map(cases, (wanted, lost, asked, failed)), strict=True)),
     )
 
 
@@ -66,4 +82,6 @@ def is_too_much(min_coverage: float) -> pl.Expr:
     allowed = 1 - min_coverage + 1e-12
     # Where events are rare, a model could lose nearly all of them within its allowance.
     too_many_cases = pl.col("cases_lost") > 2 * (allowed * pl.col("cases_wanted") + 1)
-    return (pl.col("share_lost") > allowed) | too_many_cases
+    # A canary's allowance is for the subjects that it was not sent, and not for its hard cases.
+    fails_on_cases = pl.col("cases_failed") > 2 * (pl.col("failures_expected") + 1)
+    return (pl.col("share_lost") > allowed) | too_many_cases | fails_on_cases

@@ -51,6 +51,8 @@ class Design:
     reads_curves: bool = False
     # A horizon column that the call does not use. It must not contradict the call.
     stated_horizon: Column | None = None
+    # A column of imputations that the call does not use. It must have one value in a cohort.
+    stacked: Column | None = None
     # The other cohort of `KaplanMeier(data=...)`.
     training: tuple[pl.LazyFrame, Design] | None = None
     # A bound on the size of a cohort: the height of an eager frame, or the most that is allowed.

@@ -204,7 +204,8 @@ def _comparable(ours: Column, theirs: Column) -> pl.Expr:
     raise HorizonError(
         "entity_types_differ",
         "{@on} column {column!r} has type {ours} among the predictions, but {theirs} in the table "
-        "of events. Cast them to one type.",
+        "of events. Cast them to one type. A binary UUID becomes text, without its dashes, by "
+        "`.bin.encode('hex')`.",
         column=ours.name,
         ours=ours.dtype,
         theirs=theirs.dtype,

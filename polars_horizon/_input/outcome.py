@@ -79,8 +79,10 @@ def check_dated(given: Vocabulary) -> None:
     if isinstance(given.get("time"), Dates | EventLog) and given.get("cause") is None and says_who:
         raise HorizonError(
             "event_with_dates",
-            "The dates say who had an event. Leave out {@event} and {@censored}, or, to tell "
-            "competing events apart, name one with {@cause}.",
+            "The dates say who had an event, and so does {@event}. If the date ends everyone's "
+            "follow-up, and {@event} says whether or which event it was, name that of interest, as "
+            "in {@cause:1}. If only those with an event have a date, leave out {@event} and "
+            "{@censored}.",
         )
 
 

@@ -12,9 +12,13 @@ from .design import Design
 FEWER_CELLS = "Score fewer models, horizons or landmarks in one call."
 
 
+def names_imputations(column: str) -> bool:
+    return column.lower().strip("._") in ("imp", "imputation", "mi_m")
+
+
 def refuse_imputations(option: str, column: str) -> None:
     """A plain mean over imputations would leave their disagreement out of the interval."""
-    if column.lower().strip("._") in ("imp", "imputation", "mi_m"):
+    if names_imputations(column):
         raise HorizonError(
             "imputations_as_repeats",
             "{option!o} column {column!r} seems to number imputations, whose plain mean has too "
@@ -76,7 +80,8 @@ def _check_probabilities(design: Design) -> None:
             "one_probability_for_horizons",
             "{purpose} needs a probability for each horizon, but column {column!r} would serve "
             "{count} horizons. Use {@risk:{{horizon: column}}}, an Array column or a horizon "
-            "column.",
+            "column. Text keys name models, so for calendar horizons such as '12mo', list them in "
+            "{@horizon} and pass {@risk:pl.concat_arr(...)}.",
             purpose=design.probabilities_for,
             column=shared[0].column.name,
             count=len(design.horizons),

@@ -18,7 +18,7 @@ from .clock import Moment
 from .columns import Column, Frame, IntoColumns, Source, as_string, is_number, is_text, require
 from .design import Design
 from .event_log import EventLog, Link
-from .refusals import FEWER_CELLS, check_design
+from .refusals import FEWER_CELLS, check_design, names_imputations
 from .vocabulary import CHOICES, DEFAULTS, Vocabulary, is_default
 
 
@@ -87,6 +87,7 @@ def resolve(
     check_design(design)
     design = outcomes.on_calendar(design, outcome.calendar, design.horizons)
     design = _spread_over_horizons(replace(design, stated_horizon=_stated_horizon(design, source)))
+    design = replace(design, stacked=_stacked(design, source))
     if isinstance(censoring, Supplied):
         listed = horizon if isinstance(horizon, Column | list) else horizons or None
         wanted: list[Moment | None] = [*horizons] or [None]
@@ -251,6 +252,15 @@ def _stated_horizon(design: Design, source: Source) -> Column | None:
     present = "horizon" in source.schema and clock.is_time(source.schema["horizon"])
     used = "horizon" in design.keys or any(key.name == "horizon" for key in design.keys.values())
     return source.column("horizon", "horizon") if present and not used else None
+
+
+def _stacked(design: Design, source: Source) -> Column | None:
+    used = [column.name for column in design.keys.values()]
+    # A plain "imp" may as well count impressions.
+    names = [
+        n for n in source.schema if names_imputations(n) and n.lower() != "imp" and n not in used
+    ]
+    return source.column("pool", names[0]) if names else None
 
 
 def _spread_over_horizons(design: Design) -> Design:

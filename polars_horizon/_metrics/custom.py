@@ -64,14 +64,15 @@ def _check(name: str, formula: Arithmetic) -> None:
     sample = pl.DataFrame(
         {"risk": [0.1, 0.4, 0.7], "case": [0.0, 1.0, 1.0], "mass": [1.0, 2.0, 1.0]}
     )
-    value = formula(*map(pl.col, sample.columns))
-    if not isinstance(value, pl.Expr) or sample.select(value).shape != (1, 1):
-        raise HorizonError(
-            "bad_formula",
-            "The formula of {name!r} does not give one number for a cohort. Return an expression "
-            "that aggregates, as `.sum()` does.",
-            name=name,
-        )
+    advice = "Write it with Polars expressions, and aggregate, as `.sum()` does."
+    try:
+        shape = sample.select(formula(*map(pl.col, sample.columns))).shape
+    except Exception as error:
+        template = "The formula of {name!r} fails with {error!r}. " + advice
+        raise HorizonError("bad_formula", template, name=name, error=error) from error
+    if shape != (1, 1):
+        template = "The formula of {name!r} does not give one number for a cohort. " + advice
+        raise HorizonError("bad_formula", template, name=name)
 
 
 def _score(formula: Arithmetic, cells: Cells) -> Score:

@@ -11,7 +11,12 @@ from helpers import close, refused
 from lifelines import CoxPHFitter
 from sklearn import metrics
 from sklearn.ensemble import IsolationForest
-from sklearn.linear_model import LogisticRegression, RidgeClassifierCV, RidgeCV
+from sklearn.linear_model import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeClassifierCV,
+    RidgeCV,
+)
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -224,3 +229,12 @@ def test_grades_without_an_order_are_refused():
         ph.auc(frame)
     with refused("predictions"):
         ph.score("auc", frame["outcome"], frame["risk"])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_search_that_looks_inside_its_scorer():
+    ours, theirs = (
+        LogisticRegressionCV(Cs=[0.01, 1], cv=3, scoring=scoring).fit(X, SOON).scores_[True]
+        for scoring in (ph.scorer("brier"), "neg_brier_score")
+    )
+    assert ours == close(theirs)

@@ -73,8 +73,13 @@ def test_a_busy_feed_that_ends_with_the_day_of_another_zone():
 
 @pytest.mark.parametrize(
     "mangled",
-    [pl.col("who").str.to_uppercase(), pl.col("who") + " ", "00" + pl.col("who")],
-    ids=["case", "space", "zeros"],
+    [
+        pl.col("who").str.to_uppercase(),
+        pl.col("who") + " ",
+        "00" + pl.col("who"),
+        pl.col("who").str.head(1) + "-" + pl.col("who").str.slice(1),
+    ],
+    ids=["case", "space", "zeros", "dash"],
 )
 def test_ids_written_two_ways(mangled):
     def in_part(frame, count):

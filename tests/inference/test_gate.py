@@ -179,3 +179,13 @@ def test_two_replicates_decide_nothing():
     found = gate(study(300, new=1), "auc", margin=0.1, ci=ph.Bootstrap(replicates=2))
     assert found["lower"].item() > -0.1
     assert not found["passes"].item()
+
+
+@pytest.mark.parametrize("pool", [None, SITES])
+def test_a_canary_may_lack_traffic_and_fail_at_random_but_not_on_its_hard_cases(pool):
+    canary = study(12_000, level=-3, new=0.05).remove(IS_NEW & (pl.col("id") >= 3000))
+    options = {"missing": "drop", "min_coverage": 0.05, "pool": pool}
+    assert gate(spoilt(canary, pl.col("id") % 7 == 0, None), **options)["passes"].item()
+    hard = pl.col("outcome") & (RISK < 0.15)
+    found = gate(spoilt(canary, hard, None), **options)
+    assert found.select("status", "passes").row(0) == ("low_coverage", False)

@@ -147,6 +147,8 @@ def test_imputations_that_cannot_be_pooled():
         for wrong in ({"repeat": name}, {"pool": ph.Mean(name)}):
             with refused("ph.Imputations"):
                 IMPUTED.rename({"imp": name}).horizon.auc(**ONE, **wrong)
+    with refused("numbers several imputations"):
+        IMPUTED.rename({"imp": ".imp", "id": ".id"}).horizon.auc(**ONE)
     from_zero = IMPUTED.with_columns(pl.col("imp") - 1)
     for data in (from_zero, from_zero.cast({"imp": pl.String})):
         with refused("has imputation 0"):

@@ -60,5 +60,7 @@ def test_mistakes_are_named():
         ph.define_metric("auc", squared_error)
     with refused("does not give one number"):
         ph.define_metric("own", lambda risk, case, mass: mass * risk)
+    with refused("Write it with Polars expressions"):
+        ph.define_metric("own", lambda risk, case, mass: float(risk.sum()))
     with refused("the same name"):
         COHORT.horizon.evaluate([OURS, ph.define_metric("own", squared_error)], risk=WIDE)
