@@ -61,7 +61,7 @@ def timed(call):
     return sorted(runs, key=SECONDS)[len(runs) // 2]
 
 
-def heading(title, columns=("Time", "Cores"), last=None):
+def heading(title, columns, last="Compared with"):
     """Start a table. Its `columns` hold numbers, and the `last` one text."""
     scale = f" (scaled by {settings.scale:g})" if settings.scale != 1 else ""
     print(f"\n### {title}{scale}\n")
