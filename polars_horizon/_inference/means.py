@@ -29,7 +29,7 @@ def mean_of_cohorts(estimates: Estimates, along: Sequence[str], **own: pl.Expr) 
 
 def allowance_for_bias(k: pl.Expr) -> pl.Expr:
     """Three times the bias of a mean of k estimates, in its own standard errors."""
-    return 3 * pl.col("lean") * k.sqrt()
+    return pl.when(k > 1 + 1e-9).then(3 * pl.col("lean") * k.sqrt()).otherwise(0.0)
 
 
 def mean_of_folds(estimates: Estimates, along: Sequence[str]) -> Estimates:

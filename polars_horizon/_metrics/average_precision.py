@@ -6,6 +6,7 @@ import polars as pl
 
 from .._cells.cells import Cells
 from .._cells.ranking import Ranked
+from .._cells.sizes import Sizes
 from .._vectors.formulas import ratio, share
 from .._vectors.values import Reader
 from .base import Definition, Score, one_class
@@ -20,8 +21,13 @@ def _score(cells: Cells) -> Score:
         return cases.mass.dot(c, ratio(c[found], c[found] + alarms))
 
     total = cells.scalar(precision_sum)
+    # Each case counts itself among the found, which inflates the precision when there are few.
+    fewest = cells.shared(Sizes).fewest
     return Score(
-        cells.scalar(lambda c: share(c[total], c[cells.cases.total])), one_class(cells), curved=True
+        cells.scalar(lambda c: share(c[total], c[cells.cases.total])),
+        one_class(cells),
+        basis=lambda c: (c[fewest] - 5).clip(0),
+        curved=lambda c: 1.5 / c[fewest].clip(1).sqrt(),
     )
 
 

@@ -136,7 +136,11 @@ def _score(measure: Measure | None, cells: Cells, **point: float) -> Score:
 
     # A cut-off among a few cases or controls is as uncertain as the measure at it.
     if measure is None or budget.who in _IF_EMPTY:
-        score = score._replace(size=score.size or size.read, basis=near_cut_off, curved=True)
+        score = score._replace(
+            size=score.size or size.read,
+            basis=near_cut_off,
+            curved=lambda c: 1 / near_cut_off(c).clip(2).sqrt(),
+        )
     return score._replace(
         undefined=lambda c: {empty: c[total] == 0} | score.undefined(c),
         influence=table.influence(slopes),
