@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from memory import in_new_process
-from race import at_most, contest, heading, once, row, run, shown, sized, timed
+from race import check, cost, heading, heading_of_costs, once, row, run, shown, sized, timed
 
 import polars_horizon as ph
 
@@ -32,19 +32,6 @@ def customers(n):
 
 def events(customers):
     return customers.filter(pl.col("left") <= UNTIL).select("customer", "left")
-
-
-def scored(customers, day):
-    """One day's predictions, with their outcomes ready in `time` and `event`."""
-    return customers.join(pl.DataFrame({"ahead": [30, 60]}), how="cross").select(
-        "customer",
-        scored_at=day,
-        month=day.replace(day=1),
-        horizon=pl.duration(days="ahead"),
-        risk=1 - (-pl.col("rate") * pl.col("ahead")).exp(),
-        time=(pl.min_horizontal("left", UNTIL) - day).clip(timedelta(0)),
-        event=pl.col("left") <= UNTIL,
-    )
 
 
 def write_raw(folder, n):
@@ -130,10 +117,8 @@ def _three_by_hand(folder):
     return result.sort(KEYS).collect().select(*influences).to_numpy()
 
 
-def speed():
-    heading(
-        "By segment and month, from Parquet: 4 million predictions with UUIDs", ["Time", "Cores"]
-    )
+def raw_log():
+    heading_of_costs("By segment and month, from Parquet: 4 million predictions with UUIDs")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_raw(folder, sized(160_000, 20_000))
@@ -142,24 +127,24 @@ def speed():
             ("AUC, O/E and PPV, with clustered intervals", METRICS, 0.95, _three_by_hand),
         ):
             query, peer = partial(_ours, folder, metrics, ci), timed(partial(by_hand, folder))
-            name = "hand-written Polars"
-            plain = contest(title, [query], {name: peer}, targets={name: round(1 / 1.3, 2)})
-            name, daily = "the row above", partial(query, every="1d")
-            contest("With `every`", [daily], against={name: plain}, targets={name: 1.5})
+            plain = timed(query)
+            check(title, plain.answer["estimate"], peer.answer, 1e-5)
+            cost(title, plain, peer, "hand-written Polars")
+            cost("With `every`", timed(partial(query, every="1d")), plain, "the row above")
 
 
 def _timed_once(folder):
     return once(partial(_ours, folder, "auc", 0.95))
 
 
-def memory():
-    heading("AUC with intervals, by segment and month", ["Time", "Cores"], "Peak memory")
+def large_log():
+    heading("AUC with intervals, by segment and month", ["Time", "Cores", "Peak memory"])
     with tempfile.TemporaryDirectory() as name:
         in_new_process(write_raw, Path(name), sized(2_000_000, 20_000))
         timing, peak = in_new_process(_timed_once, Path(name))
     title = "50 million predictions with UUIDs, each a subject"
-    row(title, shown(timing.seconds), f"{timing.cores:.1f}", at_most(peak, "GB", 3))
+    row(title, shown(timing.seconds), f"{timing.cores:.1f}", f"{peak:.2f} GB")
 
 
 if __name__ == "__main__":
-    run(__doc__, {speed: 10, memory: 0})
+    run(__doc__, [raw_log, large_log])

@@ -120,7 +120,7 @@ def _on_long(method, long, source):
 def methods():
     ways = ["Wide", "Long", "Long, lazy", "Expression", "Command line", "1,000 subjects, wide"]
     columns = ["ns a row", "Times the AUC", *ways]
-    heading("Each method on messy data of 100,000 x 2 x 3", columns, None)
+    heading("Each method on messy data of 100,000 x 2 x 3", columns)
     (long, wide, risk), small = messy(sized(100_000, 4000)), messy(1000)[1]
     plain = None
     with tempfile.TemporaryDirectory() as folder:

@@ -61,7 +61,7 @@ def timed(call):
     return sorted(runs, key=SECONDS)[len(runs) // 2]
 
 
-def heading(title, columns, last="Compared with"):
+def heading(title, columns, last=None):
     """Start a table. Its `columns` hold numbers, and the `last` one text."""
     scale = f" (scaled by {settings.scale:g})" if settings.scale != 1 else ""
     print(f"\n### {title}{scale}\n")
@@ -98,59 +98,6 @@ def cost(title, ours, baseline, name):
     """A row that says how many times longer one timing is than another."""
     spent = shown(ours.seconds), f"{ours.cores:.1f}", shown(baseline.seconds)
     row(title, *spent, times(ours, baseline), name)
-
-
-def at_most(value, unit, target=None):
-    return f"{value:.2f} {unit}" + _verdict(target, f"{target} at most", target and value <= target)
-
-
-def _verdict(target, text, met):
-    return f", target {text} {'met' if met else '**missed**'}" if target else ""
-
-
-def _ahead(ours, name, peer, target):
-    ratio = peer.seconds / ours.seconds
-    note = f"**{ratio:.3g}x** {name} ({shown(peer.seconds)} on {peer.cores:.1f} cores)"
-    return note + _verdict(target, f"{target}x", target and ratio >= target)
-
-
-def _disagreements(title, ours, peers):
-    """A note for each answer that differs from our first. The run goes on, and fails at its end."""
-    first = np.asarray(ours[0])
-    assert np.isfinite(first).any(), f"{title} gave no number"
-    # Long data has its labels once for each model, and some peers tie scores within 1e-8.
-    others = [(f"way {k}", np.resize(a, len(first)), 1e-9) for k, a in enumerate(ours[1:], 2)]
-    others += [(name, np.ravel(peer.answer), 1e-5) for name, peer in peers]
-    notes = [
-        f"**{name} differs by {np.abs(first - answer).max():.1g}**"
-        for name, answer, tolerance in others
-        if not np.allclose(first, answer, rtol=0, atol=tolerance, equal_nan=True)
-    ]
-    settings.failures += [f"{title}: {note}" for note in notes]
-    return notes
-
-
-def contest(title, calls, peers=None, *, against=None, targets=None, read=ESTIMATE):
-    """Time each way to one answer, and print a row. A call of None leaves its cell empty.
-
-    Args:
-        calls: The ratios use the slower of the first two, whose timing is returned.
-        peers: Timings of other libraries by name. They are listed fastest first.
-        against: Timings of our own by name, for what this call costs beyond them.
-        targets: By those names, the least speed-up over a peer, or the most cost.
-        read: The numbers in an answer, which all must agree on. None checks nothing.
-    """
-    timings, targets = [call and timed(call) for call in calls], targets or {}
-    ours = max(filter(None, timings[:2]), key=SECONDS)
-    ranked = sorted((peers or {}).items(), key=lambda peer: peer[1].seconds)
-    notes = [_ahead(ours, name, peer, targets.get(name)) for name, peer in ranked]
-    if read:
-        notes += _disagreements(title, [read(t.answer) for t in timings if t], ranked)
-    for name, base in (against or {}).items():
-        notes.append(at_most(ours.seconds / base.seconds, f"times {name}", targets.get(name)))
-    times = [shown(timing.seconds) if timing else "" for timing in timings]
-    row(title, *times, f"{ours.cores:.1f}", "; ".join(notes))
-    return ours
 
 
 def collected(result):

@@ -53,7 +53,7 @@ def _leaderboard(n):
 
 
 def scale():
-    heading("Large jobs", ["Time", "Cores", "Peak memory"], None)
+    heading("Large jobs", ["Time", "Cores", "Peak memory"])
     for n in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
             in_new_process(_write_models, Path(folder), sized(n))

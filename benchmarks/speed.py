@@ -15,4 +15,4 @@ if __name__ == "__main__":
     from scale import scale
 
     compileall.compile_dir(Path(ph.__file__).parent, quiet=1)  # as installing does
-    run(__doc__, [headline, rivals, costs, logs.speed, methods, scale, logs.memory])
+    run(__doc__, [headline, rivals, costs, logs.raw_log, methods, scale, logs.large_log])

@@ -56,7 +56,7 @@ AT_BOUNDARY = SLOPE <= 0
 
 def on_scale(reach: pl.Expr, side: int) -> pl.Expr:
     """The limit below (-1) or above (1) the estimate. `reach` is in the estimate's own units."""
-    return from_scale(to_scale(_ESTIMATE) + side * reach / SLOPE)
+    return from_scale(pl.col("centre") + side * reach / pl.col("slope"))
 
 
 def with_intervals(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
@@ -82,7 +82,7 @@ def with_intervals(estimates: Estimates, ci: float | Bootstrap) -> Estimates:
     )
     estimates = _allowing_for_few_events(estimates, given)
 
-    has_width = (pl.col("wide_se") > 0) & (~AT_BOUNDARY | (pl.col("unseen") > 0))
+    has_width = (pl.col("wide_se") > 0) & ((pl.col("slope") > 0) | (pl.col("unseen") > 0))
     usable = _SE.is_not_null() & _ESTIMATE.is_finite() & (has_width | pl.col("is_exact"))
     verdict = first_of(
         {"degenerate": ~usable.fill_null(False), "few_events": _DF < 1}, unless=_VERDICT
@@ -113,6 +113,8 @@ def _allowing_for_few_events(estimates: Estimates, given: list[str]) -> Estimate
     estimates = estimates.with_columns(
         unseen=pl.when(~is_count).then(UNSEEN * _sparseness(events) * _STEP**2).fill_null(0.0),
         is_exact=is_count & AT_BOUNDARY,
+        centre=to_scale(_ESTIMATE),
+        slope=SLOPE,
         plain_se=_SE * estimates.form.shortfall(pl.col("unit_df")),
         # At a boundary, nothing shows how alike a cluster's subjects are, so it counts as one.
         independent=pl.col("size") / (pl.col("cluster_size") if "cluster_size" in given else 1),
@@ -134,15 +136,19 @@ def df_on(events: pl.Expr) -> pl.Expr:
 
 def limits(critical: pl.Expr, tail: pl.Expr) -> dict[str, pl.Expr]:
     """`lower` and `upper` at so many standard errors, with the chance `tail` beyond each."""
-    lowest = _by_scale(pl.lit(0.0), pl.lit(0.0), pl.lit(-math.inf))
+    lowest = pl.when(pl.col("on_logit") | pl.col("on_log")).then(0.0).otherwise(-math.inf)
     highest = pl.when("on_logit").then(1.0).otherwise(math.inf)
     # Clopper and Pearson's limit for a proportion, and Garwood's for a ratio to what is expected.
     events = -tail.log() / pl.col("independent")
     exact = pl.when("on_logit").then(1 - (-events).exp()).otherwise(events)
-    found = {}
-    for name, side, outer in (("lower", -1, pl.min_horizontal), ("upper", 1, pl.max_horizontal)):
-        usual = pl.when(~AT_BOUNDARY).then(on_scale(critical * pl.col("plain_se"), side))
-        wide = pl.when(pl.col("unseen") > 0).then(critical * pl.col("wide_se"))
-        reach = pl.when("is_exact").then(exact).otherwise(wide)
-        found[name] = outer(usual, (_ESTIMATE + side * reach).clip(lowest, highest))
-    return found
+    plain = (
+        pl.when("is_exact")
+        .then(exact)
+        .when(pl.col("unseen") > 0)
+        .then(critical * pl.col("wide_se"))
+    )
+    scaled = pl.when(pl.col("slope") > 0).then(critical * pl.col("plain_se"))
+    return {
+        "lower": pl.min_horizontal(on_scale(scaled, -1), (_ESTIMATE - plain).clip(lowest)),
+        "upper": pl.max_horizontal(on_scale(scaled, 1), (_ESTIMATE + plain).clip(None, highest)),
+    }

@@ -80,8 +80,8 @@ def _check_probabilities(design: Design) -> None:
             "one_probability_for_horizons",
             "{purpose} needs a probability for each horizon, but column {column!r} would serve "
             "{count} horizons. Use {@risk:{{horizon: column}}}, an Array column or a horizon "
-            "column. Text keys name models, so for calendar horizons such as '12mo', list them in "
-            "{@horizon} and pass {@risk:pl.concat_arr(...)}.",
+            "column. Text keys name models, so put calendar horizons inside one, as in "
+            "{@risk:{{'model': {{'12mo': column}}}}}.",
             purpose=design.probabilities_for,
             column=shared[0].column.name,
             count=len(design.horizons),

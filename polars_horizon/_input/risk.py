@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import polars as pl
 
@@ -86,8 +86,18 @@ def names_horizons(risk: Risk) -> bool:
     if isinstance(risk, Survival):
         return names_horizons(risk.form)
     if isinstance(risk, Mapping):
-        return any(not isinstance(key, str) or names_horizons(risk[key]) for key in risk)
+        return any(
+            not isinstance(key, str) or _has_durations(part) or names_horizons(part)
+            for key, part in risk.items()
+        )
     return False
+
+
+def _has_durations(form: Risk) -> TypeGuard[Mapping[str, Risk]]:
+    """Within one model, keys such as "12mo" cannot name models, and so are horizons."""
+    return isinstance(form, Mapping) and all(
+        isinstance(key, str) and clock.parse_duration(key) is not None for key in form
+    )
 
 
 class _Reader(NamedTuple):
@@ -106,7 +116,7 @@ class _Reader(NamedTuple):
         return [p for column in self.source.columns("risk", form) for p in self._column(column)]
 
     def _model(self, model: str, form: Risk) -> list[Prediction]:
-        found = self.read(form)
+        found = self._by_horizon(form) if _has_durations(form) else self.read(form)
         if len({p.model for p in found}) != 1:
             raise HorizonError(
                 "model_with_columns",

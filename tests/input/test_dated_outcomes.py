@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 import pytest
-from helpers import refused
+from helpers import close, refused
 from polars.io.plugins import register_io_source
 
 import polars_horizon as ph
@@ -99,3 +99,16 @@ def test_an_entry_before_the_start():
         data.horizon.auc(time=ph.Dates("scored_at", "on", UNTIL), entry="seen", horizon="30d")
     with refused("set it to 0"):
         data.horizon.auc(entry="entry", horizon=1)
+
+
+def test_a_model_may_have_a_column_for_each_calendar_horizon():
+    data = pl.DataFrame(
+        {"start": date(2024, 1, 1), "died": [date(2024, 2, 1), date(2025, 1, 1), None]}
+    ).with_columns(soon=0.2, late=0.5)
+    follow_up = ph.Dates("start", "died", until=date(2026, 1, 1))
+    columns = {"1mo": "soon", "12mo": "late"}
+    with refused("put calendar horizons inside one"):
+        data.horizon.brier(columns, time=follow_up, horizon=list(columns))
+    found = data.horizon.brier({"model": columns}, time=follow_up)
+    assert found["n_cases"].to_list() == [1, 2]
+    assert found["estimate"].to_list() == close([(0.64 + 2 * 0.04) / 3, 0.25])
