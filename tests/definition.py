@@ -83,15 +83,17 @@ class Cell:
     @cached_property
     def sizes(self):
         """Each subject's stratum's share of all weight, with those lost before entry put back."""
-        sizes = np.zeros(len(self.time))
+        free = np.ones(len(self.time))
         for s in self.strata:
-            w, free = self.weight * s, np.ones(len(self.time))
+            w = self.weight * s
             for u in np.unique(self.time[s & (self.event > 0)]):
                 leaving = (self.time == u) & (self.event > 0)
                 if (s & self.at_risk(u) & ~leaving).any():
-                    free[self.entry >= u] *= 1 - w @ leaving / (w @ self.at_risk(u))
-            sizes[s] = (w / free)[self.entry <= self.horizon].sum()
-        return sizes * self.weight.sum() / sum(sizes[s][0] for s in self.strata)
+                    free[s & (self.entry >= u)] *= 1 - w @ leaving / (w @ self.at_risk(u))
+        stands_for, late = self.weight / free, self.entry > self.horizon
+        if stands_for @ late > 2 * self.weight @ late:
+            stands_for[late] = 0
+        return sum(s * (stands_for @ s) for s in self.strata) * self.weight.sum() / stands_for.sum()
 
     def g(self, t, *, before):
         """G(t | Z) or G(t- | Z) for every subject."""

@@ -20,6 +20,9 @@ from .._vectors.sheet import Sheet
 from .._vectors.values import Formula, Reader, Scalar, Value, Vector
 from .base import CensoringModel
 
+# Those who enter after the horizon count if they stand for at most this many times their number.
+_MOST_LATE = 2
+
 
 class ProductLimit:
     """The chance of not yet having left in one way. `curve` is its value after each subject."""
@@ -162,16 +165,16 @@ class DelayedEntryModel(KaplanMeierModel):
 
     @cached_property
     def _before_entry(self) -> tuple[Vector, Vector]:
-        """How many each subject stands for, w / S(entry), and which exits that S is made of.
-
-        Those who enter after the horizon are not scored, and stand for nobody.
-        """
+        """How many each subject stands for, w / S(entry), and which exits that S is made of."""
         up, fit, sheet, strata = self.follow_up, self.fit, self.sheet, self.strata
+        assert strata is not None
 
         def counted(c: Reader) -> pl.Expr:
-            # The last of a stratum takes S to 0, and nobody who is scored enters after that.
-            others = c[fit.at_risk] - c[up.weight] > 1e-12 * c[up.weight.total]
-            return self._leaves(c) & others
+            # Events that leave nobody at risk would make the next entrant stand for everyone.
+            is_alone = c[fit.at_risk] - c[up.weight] <= 1e-12 * c[up.weight.total]
+            is_event = self._leaves(c) & (c[up.weight] > 0)
+            moment = c[up.time].rle_id().cast(pl.Int64) * 2**32 + c[strata]
+            return is_event & ~within(moment, pl.Expr.any, is_event & is_alone)
 
         exits = sheet.vector(counted)
         logs = sheet.vector(
@@ -180,10 +183,17 @@ class DelayedEntryModel(KaplanMeierModel):
             )
         )
 
-        def stands_for(c: Reader) -> pl.Expr:
+        def inverse(c: Reader) -> pl.Expr:
             since_entry = up.risk_sets.while_at_risk(c, c[logs], strata)
-            inverse = (since_entry - fit.within(c, pl.Expr.cum_sum, c[logs])).exp()
-            return up.weight.times(c, pl.when(up.has_entered(c)).then(inverse).otherwise(0.0))
+            return up.weight.times(c, (since_entry - fit.within(c, pl.Expr.cum_sum, c[logs])).exp())
+
+        each = sheet.vector(inverse)
+
+        def stands_for(c: Reader) -> pl.Expr:
+            # Long after the horizon, a few survivors would stand for most of the cohort.
+            late = ~up.has_entered(c)
+            are_many = c[each].filter(late).sum() <= _MOST_LATE * c[up.weight].filter(late).sum()
+            return pl.when(~late | are_many).then(c[each]).otherwise(0.0)
 
         return sheet.vector(stands_for), exits
 

@@ -47,7 +47,14 @@ def test_entry_that_depends_on_the_risk():
     assert found["estimate"].item() == close(truth["observed_risk"], 0.005)
 
 
-def test_those_who_enter_after_the_horizon_change_no_estimate():
+def test_the_population_includes_those_who_enter_soon_after_the_horizon():
+    everyone = on_the_age_scale(100_000, 80)
+    truth = everyone.horizon.evaluate(["observed_risk", "mean_risk"], outcome=pl.col("death") <= 73)
+    found = everyone.filter(SEEN).horizon.evaluate(truth["metric"], **AT_70 | {"horizon": 3})
+    assert estimates(found) == close(estimates(truth), 0.003)
+
+
+def test_a_few_survivors_who_enter_long_after_the_horizon_change_no_estimate():
     data = on_the_age_scale(3000, 100).filter(SEEN)
     metrics = ["auc", "brier", "oe_ratio", "uno_c", "calibration_slope"]
     assert estimates(data.horizon.evaluate(metrics, **AT_70)) == close(

@@ -116,9 +116,10 @@ def test_partial_auc_and_the_cox_slope_equal_their_peers():
 
 def test_the_guides_metric_reaches_every_interface(monkeypatch, tmp_path, capsys):
     guide = (Path(__file__).parents[2] / "docs" / "contributing.md").read_text("utf-8")
-    names = {}
-    exec(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)[0], names)
-    monkeypatch.setitem(METRICS, "power_error", names["POWER_ERROR"])
+    # The guide lists its metric, and this takes it off the list afterwards.
+    monkeypatch.setitem(METRICS, "power_error", None)
+    blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    exec(next(block for block in blocks if "POWER_ERROR =" in block), {"ph": ph})
 
     def error(cell):
         return cell.mass @ abs(cell.case - cell.risk) ** 3 / cell.weight.sum()
