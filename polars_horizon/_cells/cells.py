@@ -181,7 +181,7 @@ class Cells:
         """Each subject's censoring weight; null throughout where follow-up cannot support it."""
         mature = self.follow_up.is_mature
         weight = c[self.censoring.ipcw] * (1 if mature is None else c[mature])
-        return weight * pl.when(~c[self.unweighable]).then(1.0)
+        return pl.when(~c[self.unweighable]).then(weight)
 
     @cached_property
     def unweighable(self) -> Scalar:

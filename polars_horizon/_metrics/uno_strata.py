@@ -38,7 +38,9 @@ class StratumMeetings:
                 limit=_MOST_MEETINGS,
             )
         )
-        self._count = cells.scalar(lambda c: c[count] * (c[count] <= _MOST_MEETINGS))
+        self._count = cells.scalar(
+            lambda c: pl.when(c[count] <= _MOST_MEETINGS).then(c[count]).otherwise(0)
+        )
         numbers = cells.vector(lambda c: pl.int_range(c[self._count]))
         case = self._case = cells.vector(lambda c: c[numbers] % c[n_cases])
 

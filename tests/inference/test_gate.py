@@ -189,3 +189,14 @@ def test_a_canary_may_lack_traffic_and_fail_at_random_but_not_on_its_hard_cases(
     hard = pl.col("outcome") & (RISK < 0.15)
     found = gate(spoilt(canary, hard, None), **options)
     assert found.select("status", "passes").row(0) == ("low_coverage", False)
+
+
+@pytest.mark.parametrize("changed", [None, 1, 2, 3])
+def test_models_are_identical_only_if_they_are_at_every_horizon(changed):
+    old = ph.simulate(200, models=["old"], horizons=[1, 2, 3])
+    # Halving changes no rank, so only the predictions themselves can show the difference.
+    new = old.with_columns(
+        model=pl.lit("new"), risk=RISK / (1 + pl.col("horizon").eq_missing(changed))
+    )
+    found = gate(pl.concat([old, new]), "average_precision", average=ph.Uniform())
+    assert found.select("estimate", "passes").row(0) == (0, changed is None)
