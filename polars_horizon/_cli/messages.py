@@ -80,8 +80,8 @@ _TEMPLATES = {
     "mixed_times": "{option!o} has times with a unit and without. Use one kind.",
     "mixed_time_zones": (
         "{zoned!r} has a time zone and {plain!r} has none, so they cannot be compared. Name the "
-        "zone of a column as in --with \"{plain}={plain} AT TIME ZONE 'Europe/London'\", or that "
-        "of a typed moment as in 2024-12-31T18:00+01:00."
+        "zone of a column as in --with \"{plain}={plain} AT TIME ZONE 'Europe/London'\", which "
+        "needs Polars 2.1, or that of a typed moment as in 2024-12-31T18:00+01:00."
     ),
     "needs_curves": (
         "antolini_c compares whole survival curves. Name a column of lists with --risk and their "

@@ -60,7 +60,7 @@ def auc(frame, **arguments):
     ("flags", "frame", "arguments"),
     [
         (
-            """--with "month=STRFTIME(DATE_TRUNC('month', at), '%Y-%m')" --by month""",
+            """--with "month=STRFTIME(at, '%Y-%m')" --by month""",
             COHORT.with_columns(month=pl.col("at").dt.strftime("%Y-%m")),
             {"by": "month"},
         ),
@@ -178,6 +178,7 @@ def test_grades(capsys, form, levels):
         assert "--levels" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(pl.__version__.startswith("2.0."), reason="its SQL has no AT TIME ZONE")
 def test_the_remedy_for_a_timestamp_without_a_zone(capsys):
     # In Tokyo the event is 23 hours after the start, and in UTC it would be 32.
     Path("a.csv").write_text("start,died,risk\n2024-01-01T00:00:00Z,2024-01-02 08:00,0.5\n")
