@@ -1,6 +1,6 @@
 """Groups sorted by score, and how much of their mass lies below a given score.
 
-Predicted are sorted as integer keys in the same order, which is nearly twice as fast as floats.
+Scores are sorted as integer keys in the same order, which is nearly twice as fast as floats.
 Searches are given sorted keys, which they find many times faster.
 """
 

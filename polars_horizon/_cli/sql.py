@@ -56,8 +56,7 @@ def traced(
 
 def defined(frame: pl.LazyFrame, definitions: Sequence[Definition]) -> pl.LazyFrame:
     for name, expression in definitions:
-        query = f'SELECT *, ({expression}) AS "{_VALUE}" FROM self'
-        frame = _query(frame, query, "--with", expression)
+        frame = _with_value(frame, "--with", expression)
         frame = frame.with_columns(pl.col(_VALUE).alias(name)).drop(_VALUE)
     return frame
 
@@ -71,8 +70,7 @@ def kept(frame: pl.LazyFrame, conditions: Sequence[str]) -> pl.LazyFrame:
 
 def truth(frame: pl.LazyFrame, flag: str, condition: str) -> pl.Series:
     """Whether each row satisfies the condition, or null where that is unknown."""
-    query = f'SELECT *, ({condition}) AS "{_VALUE}" FROM self'
-    values = _query(frame, query, flag, condition).collect()[_VALUE]
+    values = _with_value(frame, flag, condition).collect()[_VALUE]
     if values.dtype != pl.Boolean:
         raise UsageError(
             f"{flag} {condition!r} gives {values.dtype}, not true or false. Compare it with "
@@ -81,7 +79,8 @@ def truth(frame: pl.LazyFrame, flag: str, condition: str) -> pl.Series:
     return values
 
 
-def _query(frame: pl.LazyFrame, query: str, flag: str, expression: str) -> pl.LazyFrame:
+def _with_value(frame: pl.LazyFrame, flag: str, expression: str) -> pl.LazyFrame:
+    query = f'SELECT *, ({expression}) AS "{_VALUE}" FROM self'
     try:
         # Some mistakes in types only show when a query runs.
         frame.clear().sql(query).collect()

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._input.design import Design
-from .._vectors.table import aggregate
-
-_ALL_BLOCKS = 2**32 - 2
+from .._vectors.table import aggregate, read_once
 
 
 def gathered(
@@ -32,5 +30,4 @@ def gathered(
         together = pl.struct(vectors).implode(maintain_order=False).alias("together")
         fields = {name: pl.col("together").list.eval(pl.element().struct[name]) for name in vectors}
         blocks = aggregate(rows, keys, together, *beside).with_columns(**fields).drop("together")
-    # No filter passes a slice, so Polars keeps the cache and the caller's plan runs once.
-    return blocks.cache().head(_ALL_BLOCKS)
+    return read_once(blocks)

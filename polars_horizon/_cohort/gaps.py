@@ -12,6 +12,11 @@ from .._vectors.values import Reader
 from .subjects import CASE, Subjects
 
 
+def unscored(score: pl.Expr) -> pl.Expr:
+    """The positions of those whose score is null or NaN."""
+    return score.is_nan().fill_null(True).arg_true()
+
+
 def _gaps(scores: Table, keys: list[str]) -> Table:
     """For each of the keys, the positions of the subjects who lack any of its scores.
 
@@ -20,7 +25,7 @@ def _gaps(scores: Table, keys: list[str]) -> Table:
     rows = Layer(scores, keys=keys)
     sheet, score = Sheet(rows), rows.vector("score")
     found = {
-        "gaps": sheet.vector(lambda c: c[score].is_nan().fill_null(True).arg_true()),
+        "gaps": sheet.vector(lambda c: unscored(c[score])),
         "failed": sheet.vector(lambda c: c[score].is_nan().arg_true()),
     }
     together = aggregate(sheet.table(found).frame, keys, pl.col(*found).explode(keep_nulls=False))

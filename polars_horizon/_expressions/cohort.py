@@ -11,6 +11,7 @@ import polars as pl
 from .._base.errors import HorizonError, passes, problem
 from .._cells.cells import Cells
 from .._cohort import checks, events, scores, subjects
+from .._cohort.gaps import unscored
 from .._cohort.subjects import Subjects
 from .._follow_up.inputs import Inputs
 from .._input import clock, outcome
@@ -79,7 +80,7 @@ class Cohort:
             vectors["time"] = _tied_past_horizon(sheet, vectors["time"])
         gaps = None
         if design.missing == "drop":
-            gaps = sheet.vector(lambda c: c[score].is_nan().fill_null(True).arg_true())
+            gaps = sheet.vector(lambda c: unscored(c[score]))
         columns = subjects.in_time_order(Subjects(sheet, Fields(vectors), design), fault, gaps)
         ordered = score
         if self._risk is not None:

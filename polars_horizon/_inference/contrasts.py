@@ -190,7 +190,7 @@ def contrasts(estimates: Estimates, contrast: Contrast) -> Estimates:
         *shared, pl.col("side_rank", *compared).name.prefix("reference_")
     )
     on = [*shared, "reference_side_rank"]
-    paired = paired.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
+    paired = paired.join(Table(theirs), on, "left")
 
     if "grid" in compared and (contrast.every_row or not contrast.across):
         # A side that lacks the hardest horizons must not have the better average for it.
@@ -305,6 +305,6 @@ def _units_of_pairs(
     theirs = units.frame.select(*apart, pl.col(*contrast.sides, "unit").name.prefix("reference_"))
     on = [*apart, *contrast.reference_keys]
     both = Table(pairs).in_batches(pl.col("length")).join(units, cohorts)
-    both = both.pipe(lambda ours: join(ours, theirs, on, how="left", build_side="force_right"))
+    both = both.join(Table(theirs), on, "left")
     unit = pl.col("unit").list.concat(pl.coalesce("reference_unit", "unit"))
     return merged(both.with_lists(unit=unit))

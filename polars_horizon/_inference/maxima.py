@@ -107,7 +107,7 @@ def _critical(covariance: Floats | None, level: float, df: Floats) -> dict[str, 
 
 
 def _largest(covariance: Floats, level: float) -> float:
-    single = _NORMAL.inv_cdf((1 + level) / 2)
+    single = student.normal_quantile(level)
     varies = np.diag(covariance) > 0
     if varies.sum() < 2:
         return single

@@ -15,7 +15,7 @@ from .._cohort.study import Study
 from .._follow_up.inputs import laid_out
 from .._input.design import Design
 from .._vectors.formulas import positions, running_total
-from .._vectors.table import Table, aggregate, emptied, join, over
+from .._vectors.table import Table, aggregate, emptied, over
 from .._vectors.values import Reader, Vector
 from .rows import Rows
 
@@ -126,12 +126,11 @@ def matched(table: Table, units: Table, keys: Sequence[str], *, with_spread: boo
     """
     distinct = pl.when("overlaps").then(pl.col("starts").list.len() / pl.col("by_unit").list.len())
     how = units.frame.select(*keys, "overlaps", "by_unit", "starts", distinct=distinct)
-    rows_only = table.frame.drop("overlaps", "distinct", strict=False)
+    rows_only = table.pipe(lambda frame: frame.drop("overlaps", "distinct", strict=False))
     # A gate has rows for cohorts that are absent, and so have no units.
-    joined = join(rows_only, how, keys, how="left", build_side="force_right").with_columns(
-        pl.col("overlaps").fill_null(False), pl.col("distinct").fill_null(1.0)
+    table = rows_only.join(Table(how), keys, "left").with_columns(
+        overlaps=pl.col("overlaps").fill_null(False), distinct=pl.col("distinct").fill_null(1.0)
     )
-    table = Table(joined, table.vector_names)
     if with_spread:
         rows = Rows(table)
         spread, by_unit, starts = map(rows.given.vector, ("spread", "by_unit", "starts"))

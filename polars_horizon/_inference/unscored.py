@@ -10,7 +10,7 @@ import polars as pl
 from .._cohort.study import Study
 from .._cohort.subjects import cutoffs
 from .._vectors.formulas import positions
-from .._vectors.table import Table, join
+from .._vectors.table import Table
 from .._vectors.values import Reader, Scalar, Vector
 from .combine import Estimates
 from .contrasts import Contrast
@@ -35,9 +35,7 @@ def with_unscored(differences: Estimates, study: Study, contrast: Contrast) -> E
         )
     keys = design.cohort_keys + design.model_keys
     losses = _losses(models).frame.select(*keys, "share_lost", "share_failed", *_CASES)
-    table = differences.table.pipe(
-        lambda rows: join(rows, losses, keys, how="left", build_side="force_right")
-    )
+    table = differences.table.join(Table(losses), keys, "left")
 
     cutoff = pl.lit(math.inf)
     if design.has_horizon:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._base.errors import HorizonError
+from .._vectors.table import read_once
 from . import clock
 from .columns import Column, IntoColumn, IntoColumns, Source, is_text
 from .dates import Calendar, date_column, until_column
@@ -18,7 +19,6 @@ from .frames import to_polars
 # The columns of a link's events, which the log gains. `KEY` is a 64-bit hash of the entity.
 KEY, ENTITY, AT, LAST = "__entity_key__", "__entity__", "__event_at__", "__last_event__"
 _CODE, _SINCE, _OFFSET = "__event_code__", "__event_since__", "__event_own_offset__"
-_ALL_ROWS = 2**32 - 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +105,7 @@ class Link(NamedTuple):
             # Of events at one moment, the one of interest counts.
             order += [code.expr.ne_missing(cause), code.expr]
         events = table.frame.with_columns(**columns).select(list(columns))
-        # No filter passes a slice, so Polars keeps the cache and the caller's plan runs once.
-        events = events.sort(order, nulls_last=True).cache().head(_ALL_ROWS)
+        events = read_once(events.sort(order, nulls_last=True))
         period = None if log.every is None else _period(log.every, calendar)
         return cls(log, events, ours, calendar, code, period)
 

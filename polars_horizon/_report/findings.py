@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import polars as pl
 
 from .._inference.intervals import level_of
+from .._inference.student import normal_quantile
 from .._plot.text import number
 from .analysis import Analysis
 from .call import matching
@@ -86,7 +86,7 @@ def precision(analysis: Analysis) -> list[str]:
     if analysis.ci is None:
         return found
     # A standard error shrinks with the root of the sample size.
-    z = NormalDist().inv_cdf((1 + level_of(analysis.ci)) / 2)
+    z = normal_quantile(level_of(analysis.ci))
     margin = pl.col("metric").replace_strict(MARGINS, default=None)
     final = analysis.final_scores.with_columns(
         _needed=(pl.col("n") * (z * pl.col("se") / margin) ** 2).round_sig_figs(2),

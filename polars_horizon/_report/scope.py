@@ -49,15 +49,17 @@ class Scope:
 
     def __init__(self, arrangement: Arrangement, choices: Choices) -> None:
         self.choices, self.unit, self.average = choices, choices.unit, choices.average
-        self.diagnosis = arrangement.call().diagnose()
+        self.whole = arrangement.call()
+        self.diagnosis = self.whole.diagnose()
         if self.diagnosis.is_empty():
             raise HorizonError(
                 "empty_input", "There are no predictions to report on. Check the frame's filters."
             )
         if arrangement.centres and "no_follow_up" in self.diagnosis["status"]:
             arrangement = arrangement.with_hosts()
-            self.diagnosis = arrangement.call().diagnose()
-        self.arrangement, self.whole = arrangement, arrangement.call()
+            self.whole = arrangement.call()
+            self.diagnosis = self.whole.diagnose()
+        self.arrangement = arrangement
         self.design = design = self.whole.design
 
         names = design.public_names

@@ -75,7 +75,7 @@ def calibration_curve(
         design, estimates, values = _over_imputations(frame, risk, options, ci, pool, smooth)
     if not smooth:
         values = ["bin_upper", "bin_n", "mean_risk", *values]
-    keys = [key for key in estimates.keys if key != "metric"]
+    keys = estimates.keys_without(["metric"])
     names = design.public_names | {"point": "risk", "bin_n": "n", "estimate": "observed"}
     return finish(estimates.table.frame, keys, values, names)
 

@@ -192,7 +192,7 @@ def _at_thresholds(
     values = {name + suffix: of(name, part) for name in names for suffix, part in parts.items()}
     if "n_imputations" in shown:
         values["n_imputations"] = pl.col("n_imputations").min()
-    keys = [key for key in estimates.keys if key != "metric"]
+    keys = estimates.keys_without(["metric"])
     # Why an estimate is null comes before why an interval is.
     verdicts = [pl.when(of(name, "estimate").is_null()).then(of(name, "verdict")) for name in names]
     verdict = first_verdict(verdicts + [of(name, "verdict") for name in names])

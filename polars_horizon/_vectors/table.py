@@ -16,6 +16,7 @@ import polars as pl
 BATCH_ENTRIES = 400_000
 _ENGINE_BATCH = 100_000  # rows
 _LEAST_BATCHES = 6
+_ALL_ROWS = 2**32 - 2
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ class Table:
         """Apply a frame operation that leaves the vectors as they are."""
         return Table(step(self.frame), self.vector_names)
 
-    def join(self, other: Table, on: Sequence[str]) -> Table:
+    def join(self, other: Table, on: Sequence[str], how: str = "inner") -> Table:
         """Look up the rows of `other`, keeping this table's batches."""
-        joined = join(self.frame, other.frame, on, build_side="force_right")
+        joined = join(self.frame, other.frame, on, how=how, build_side="force_right")
         return Table(joined, self.vector_names | other.vector_names)
 
     def explode(self, *names: str) -> Table:
@@ -90,6 +91,11 @@ class Table:
 def emptied(vector: pl.Expr, *, unless: pl.Expr) -> pl.Expr:
     """A List column whose lists are empty, except in the rows where `unless` is true."""
     return vector.list.head(pl.when(unless).then(vector.list.len()).otherwise(0))
+
+
+def read_once(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """No filter passes a slice, so Polars keeps the cache and the caller's plan runs once."""
+    return frame.cache().head(_ALL_ROWS)
 
 
 def join(left: pl.LazyFrame, right: pl.LazyFrame, on: Sequence[str], **how: Any) -> pl.LazyFrame:
